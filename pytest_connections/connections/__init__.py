@@ -1,0 +1,1 @@
+"""NYT Connections: the task that comes in the box."""

@@ -1,0 +1,88 @@
+"""A puzzle, and what makes two words or two puzzles the same."""
+
+import datetime
+import unicodedata
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property, lru_cache
+
+from pytest_connections.storage import fingerprint
+
+GROUP_SIZE = 4
+GROUP_COUNT = 4
+
+_PLAIN_MARKS = str.maketrans("‘’‚ʼ“”„‐‑–—", "''''\"\"\"----", "\ufe0e\ufe0f\u200b\ufeff")
+
+
+class Color(StrEnum):
+    """A group's level, easiest first."""
+
+    YELLOW = "yellow"
+    GREEN = "green"
+    BLUE = "blue"
+    PURPLE = "purple"
+
+
+class UnplayableError(ValueError):
+    """The groups do not make a board. The message says why."""
+
+
+@lru_cache(maxsize=4096)
+def fold(text: str) -> str:
+    """Text without the differences that a player does not mean: case, spacing and the style of quotes."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS).casefold().split())
+
+
+def without_accents(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFD", text) if not "\u0300" <= c <= "\u036f")
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    words: tuple[str, ...]
+    color: Color | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Puzzle:
+    """Four groups of four different words. Anything else raises `UnplayableError`."""
+
+    id: str
+    groups: tuple[Group, ...]
+    date: datetime.date | None = None
+    difficulty: str | None = None
+    tags: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        sizes = [len(group.words) for group in self.groups]
+        if sizes != [GROUP_SIZE] * GROUP_COUNT:
+            shape = f"its groups have {', '.join(map(str, sizes))} words" if sizes else "it has no groups"
+            raise UnplayableError(f"not four by four: {shape}")
+        folded = [fold(word) for word in self.words]
+        if "" in folded:
+            raise UnplayableError("a card has no text (pictures?)")
+        if len(set(folded)) < len(folded):
+            repeated = next(word for word in self.words if folded.count(fold(word)) > 1)
+            raise UnplayableError(f"the word {repeated!r} is repeated")
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        """The board, sorted, because a file's order is often the answer."""
+        return tuple(sorted(word for group in self.groups for word in group.words))
+
+    @cached_property
+    def identity(self) -> str:
+        """Names the groups of words, whatever the file, numbering, order or punctuation."""
+        return fingerprint(sorted(sorted(map(_letters, group.words)) for group in self.groups))
+
+    def __repr__(self) -> str:
+        # MIPROv2 shows this to the model that writes instructions, so it holds no answer.
+        return f"Puzzle({', '.join(self.words)})"
+
+
+def _letters(word: str) -> str:
+    folded = fold(word)
+    if folded.isascii() and folded.isalnum():
+        return folded
+    return "".join(filter(str.isalnum, without_accents(folded))) or folded

@@ -1,0 +1,1 @@
+"""The one path to a model: stored replies, the limiter, retries and the meter."""

@@ -1,0 +1,1 @@
+"""MIPROv2, and programs as files."""

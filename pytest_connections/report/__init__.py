@@ -1,0 +1,1 @@
+"""A run as terminal text, Markdown, HTML or MLflow records."""
