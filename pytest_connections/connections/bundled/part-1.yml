@@ -94,7 +94,7 @@ puzzles:
         words: [NAB, ARREST, BUST, DETAIN]
       - name: "Tailor's measurements"
         color: blue
-        words: [WAIST, INSEAM, HIP, CHEST]
+        words: [WAIST, INSEAM, HIP, OUTSEAM]
       - name: "Egg___"
         color: purple
         words: [NOG, PLANT, SHELL, BEATER]

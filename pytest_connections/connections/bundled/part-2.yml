@@ -248,7 +248,7 @@ puzzles:
         words: [RETORT, COMEBACK, RIPOSTE, REJOINDER]
       - name: "Muppets"
         color: blue
-        words: [GONZO, ANIMAL, SCOOTER, BUNSEN]
+        words: [GONZO, ANIMAL, SCOOTER, KERMIT]
       - name: "Starting with a part of a bird"
         color: purple
         words: [WINGDING, BILLION, TAILOR, CRESTFALLEN]
@@ -470,7 +470,7 @@ puzzles:
       - name: "Soft cheeses"
         color: green
         words: [QUARK, BRIE, RICOTTA, MASCARPONE]
-      - name: "Flavors in particle physics"
+      - name: "Flavors of quark"
         color: blue
         words: [CHARM, STRANGE, TOP, BOTTOM]
       - name: "___ hat"
@@ -564,7 +564,7 @@ puzzles:
     groups:
       - name: "Constellations"
         color: yellow
-        words: [ORION, CASSIOPEIA, URSA MAJOR, CYGNUS]
+        words: [PEGASUS, GEMINI, URSA MAJOR, HERCULES]
       - name: "US state capitals"
         color: green
         words: [PHOENIX, AUSTIN, BISMARCK, BOISE]
@@ -595,7 +595,7 @@ puzzles:
         words: [SILKY, SLEEK, SATINY, VELVETY]
       - name: "Smooth-talking"
         color: green
-        words: [GLIB, SLICK, SUAVE, UNCTUOUS]
+        words: [GLIB, SMARMY, SUAVE, UNCTUOUS]
       - name: "With the scores tied"
         color: blue
         words: [EVEN, LEVEL, SQUARE, DRAWN]
@@ -699,4 +699,4 @@ puzzles:
         words: [NEAP, EBB, FLOOD, HIGH]
       - name: "___land"
         color: purple
-        words: [WET, HEART, MAIN, WONDER]
+        words: [WET, HEART, FAIRY, WONDER]
