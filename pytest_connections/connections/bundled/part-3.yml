@@ -167,7 +167,7 @@ puzzles:
         words: [CREAM, RUSH, NIRVANA, MUSE]
       - name: "___ POCKET"
         color: purple
-        words: [AIR, BACK, CORNER, HIP]
+        words: [AIR, BREAST, CORNER, HIP]
   - id: 113
     groups:
       - name: "Turn over in the mind"
@@ -186,7 +186,7 @@ puzzles:
     groups:
       - name: "Feel a longing"
         color: yellow
-        words: [HANKER, PINE, YEARN, ACHE]
+        words: [THIRST, PINE, YEARN, ACHE]
       - name: "Money around the world"
         color: green
         words: [YEN, RAND, PESO, EURO]
@@ -212,7 +212,7 @@ puzzles:
         words: [WING, CHEST, DOUGH, PEA]
   - id: 116
     groups:
-      - name: "Grumble"
+      - name: "Air a grievance"
         color: yellow
         words: [GROUSE, CARP, BEEF, MOAN]
       - name: "An angler's catch"
@@ -231,7 +231,7 @@ puzzles:
         words: [IMP, ROGUE, SCAMP, DEVIL]
       - name: "Members of the X-Men"
         color: green
-        words: [STORM, BEAST, CYCLOPS, GAMBIT]
+        words: [STORM, ICEMAN, CYCLOPS, GAMBIT]
       - name: "Major arcana cards"
         color: blue
         words: [TOWER, FOOL, HERMIT, CHARIOT]
@@ -290,7 +290,7 @@ puzzles:
         words: [PIP, FAGIN, MARLEY, ESTELLA]
       - name: "Jamaican music stars"
         color: blue
-        words: [TOSH, CLIFF, SHAGGY, TOOTS]
+        words: [TOSH, CLIFF, SHAGGY, DEKKER]
       - name: "___ NOTES"
         color: purple
         words: [LINER, FIELD, FOOT, BANK]
@@ -310,9 +310,9 @@ puzzles:
         words: [CUB, REAL, MANNER, IMPRESSION]
   - id: 123
     groups:
-      - name: "Imitate"
+      - name: "Repeat the words of"
         color: yellow
-        words: [APE, PARROT, MIMIC, ECHO]
+        words: [QUOTE, PARROT, RECITE, ECHO]
       - name: "Bits of a pirate costume"
         color: green
         words: [PATCH, CUTLASS, PEG LEG, HOOK]
@@ -329,7 +329,7 @@ puzzles:
         words: [PAL, CHUM, MATE, BUDDY]
       - name: "Things to do in chess"
         color: green
-        words: [CHECK, CASTLE, FORK, PIN]
+        words: [PROMOTE, CASTLE, FORK, PIN]
       - name: "Kafka titles, with or without THE"
         color: blue
         words: [TRIAL, METAMORPHOSIS, AMERIKA, JUDGMENT]
@@ -355,7 +355,7 @@ puzzles:
       - name: "Unsmiling"
         color: yellow
         words: [GRAVE, SOLEMN, DOUR, STERN]
-      - name: "Kinds of angle"
+      - name: "Angles in geometry class"
         color: green
         words: [RIGHT, OBTUSE, REFLEX, INTERIOR]
       - name: "Diacritics"
@@ -459,7 +459,7 @@ puzzles:
       - name: "Peter Pan characters"
         color: blue
         words: [WENDY, NANA, SMEE, HOOK]
-      - name: "Homophones of deer"
+      - name: "Homophones of kinds of deer"
         color: purple
         words: [DOUGH, HEART, ROW, MOUSSE]
   - id: 134
@@ -509,10 +509,10 @@ puzzles:
       - name: "A storyteller's offering"
         color: yellow
         words: [YARN, TALE, FABLE, LEGEND]
-      - name: "Printed on a map"
+      - name: "Added by a cartographer"
         color: green
-        words: [SCALE, COMPASS ROSE, GRID, INSET]
-      - name: "Symbols in sheet music"
+        words: [SCALE, CONTOUR, GRID, INSET]
+      - name: "Printed in a musical score"
         color: blue
         words: [CLEF, REST, STAFF, SHARP]
       - name: "___ ROOM"
@@ -522,7 +522,7 @@ puzzles:
     groups:
       - name: "Clever"
         color: yellow
-        words: [SHARP, BRIGHT, QUICK, ASTUTE]
+        words: [SHARP, CANNY, QUICK, ASTUTE]
       - name: "City home"
         color: green
         words: [FLAT, CONDO, LOFT, PAD]
@@ -539,7 +539,7 @@ puzzles:
         words: [BASHFUL, COY, TIMID, RETIRING]
       - name: "In a good mood"
         color: green
-        words: [HAPPY, MERRY, SUNNY, CHIPPER]
+        words: [HAPPY, MERRY, JOLLY, CHIPPER]
       - name: "Hobbits"
         color: blue
         words: [PIPPIN, SAM, FRODO, BILBO]
@@ -635,12 +635,12 @@ puzzles:
       - name: "Breeds at a dog show"
         color: yellow
         words: [BOXER, POINTER, PUG, BEAGLE]
-      - name: "Hoarse"
+      - name: "Big and strong"
         color: green
-        words: [HUSKY, GRUFF, RASPY, THROATY]
-      - name: "Ships in history books"
+        words: [HUSKY, BURLY, BRAWNY, STRAPPING]
+      - name: "Explorers' ships"
         color: blue
-        words: [BOUNTY, VICTORY, MAYFLOWER, ENDEAVOUR]
+        words: [DISCOVERY, GOLDEN HIND, SANTA MARIA, ENDEAVOUR]
       - name: "Starting with part of a ship"
         color: purple
         words: [MASTIFF, STERNUM, HULLABALOO, PROWLER]
@@ -674,12 +674,12 @@ puzzles:
         words: [POST, OVAL, HOME, HEAD]
   - id: 149
     groups:
-      - name: "Falling from the clouds"
+      - name: "A rider's tack"
         color: yellow
-        words: [SLEET, DRIZZLE, RAIN, SNOW]
-      - name: "Sing the praises of"
+        words: [BRIDLE, STIRRUP, HALTER, GIRTH]
+      - name: "Out-and-out"
         color: green
-        words: [HAIL, LAUD, EXTOL, ACCLAIM]
+        words: [SHEER, DOWNRIGHT, TOTAL, ABSOLUTE]
       - name: "Great houses in Game of Thrones"
         color: blue
         words: [STARK, TULLY, LANNISTER, GREYJOY]

@@ -388,7 +388,7 @@ puzzles:
         words: [BOEING, CESSNA, PIPER, DE HAVILLAND]
       - name: "In the cast of Gone with the Wind"
         color: blue
-        words: [LEIGH, HOWARD, MCDANIEL, MCQUEEN]
+        words: [LEIGH, RUTHERFORD, MCDANIEL, MCQUEEN]
       - name: "SAND___"
         color: purple
         words: [CASTLE, PAPER, BAG, STORM]
@@ -682,7 +682,7 @@ puzzles:
         words: [RECESS, BREAK, BREATHER, RESPITE]
       - name: "A billiards player's vocabulary"
         color: blue
-        words: [CAROM, BANK, MASSE, ENGLISH]
+        words: [CAROM, KISS, MASSE, ENGLISH]
       - name: "SOUR ___"
         color: purple
         words: [CHERRY, GRAPES, CREAM, MASH]
