@@ -1,0 +1,82 @@
+"""A puzzle as its file gives it, and the reading of single values."""
+
+import ast
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pytest_connections.connections.formats.fields import Fields, fields_of, plain_name
+from pytest_connections.connections.puzzle import GROUP_COUNT, Color, Group, fold
+
+_NO_VALUE = {"null", "~", "none", "nan", "n/a", "#n/a"}
+_LIST_SEPARATORS = ("\n", "|", ";", ", ", ",", "，", "、")
+_COLORS = tuple(Color)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Not yet checked, and with its date as written. Empty text means that the file gives none."""
+
+    place: str
+    id: str = ""
+    date: str = ""
+    groups: tuple[Group, ...] = ()
+    difficulty: str = ""
+    tags: tuple[str, ...] = ()
+    problem: str = ""
+
+
+def text(value: object) -> str:
+    if isinstance(value, str):
+        # JSON can spell half of an emoji, which could be neither printed nor sent.
+        return value.strip() if value.isascii() else value.encode(errors="backslashreplace").decode().strip()
+    return str(value).lower() if isinstance(value, bool) else ""
+
+
+def detail(fields: Fields, name: str) -> str:
+    """An optional value, where `null` and its like mean that there is none. Never for words."""
+    value = text(fields.get(name))
+    return "" if value.lower() in _NO_VALUE else value
+
+
+def words_of(fields: Fields) -> tuple[str, ...]:
+    if "words" not in fields and "word" in fields:
+        return (text(fields["word"]),)
+    cards = _as_list(fields.get("words"))
+    return tuple(text(fields_of(card).get("word") if isinstance(card, dict) else card) for card in cards)
+
+
+def tags_of(*records: Fields) -> tuple[str, ...]:
+    tags = {text(tag) for fields in records if "tags" in fields for tag in _as_list(fields["tags"])}
+    return tuple(sorted(tag for tag in tags if tag and tag.lower() not in _NO_VALUE))
+
+
+def _as_list(value: object) -> list[object]:
+    """A list, also where one cell holds it: `A, B, C, D`, or `['A', 'B', 'C', 'D']` as pandas writes it."""
+    if isinstance(value, list):
+        return value
+    cell = text(value)
+    if cell.startswith("[") and cell.endswith("]"):
+        try:
+            return [str(item) for item in ast.literal_eval(cell)]
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            cell = cell[1:-1]
+    separator = next((separator for separator in _LIST_SEPARATORS if separator in cell), ",")
+    return [*cell.split(separator)] if cell else []
+
+
+@lru_cache(maxsize=256)
+def colors_of(levels: tuple[str, ...]) -> tuple[Color | None, ...]:
+    """The colours of one puzzle's groups. Numbers count only if they show that they run 0-3 or 1-4."""
+    numbers = [_level_number(level) for level in levels]
+    known = [number for number in numbers if number is not None]
+    scale: dict[int | None, Color] = {}
+    if len(set(known)) == len(known) and (0 in known) != (GROUP_COUNT in known):
+        scale = dict(enumerate(_COLORS, start=0 if 0 in known else 1))
+    named = {color.value: color for color in Color}
+    return tuple(named.get(plain_name(level), scale.get(n)) for level, n in zip(levels, numbers, strict=True))
+
+
+def _level_number(level: str) -> int | None:
+    match = re.fullmatch(r"(?:level )?([0-9])(?:[.,]0+)?(?:e\+?0+)?", fold(level))
+    return int(match[1]) if match else None

@@ -1,0 +1,110 @@
+"""From records to drafts, whether a record is a puzzle, a list of puzzles or a row of one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pytest_connections.connections.formats.dates import looks_like_date
+from pytest_connections.connections.formats.drafts import Draft, colors_of, detail, tags_of, text, words_of
+from pytest_connections.connections.formats.fields import Fields, fields_of, is_row
+from pytest_connections.connections.formats.records import LAYOUTS, FormatError, Located, Record
+from pytest_connections.connections.formats.rows import drafts_from_rows
+from pytest_connections.connections.puzzle import Group
+
+
+def find_drafts(documents: list[Record]) -> tuple[list[Draft], list[str]]:
+    """A file's drafts, and the places of the rows that belong to none."""
+    entries = [entry for document in documents for entry in _entries(document, alone=len(documents) == 1)]
+    records = [record for _, record in entries]
+    if any(_holds_groups(record.data) for record in records):
+        return [_draft(record, key) for key, record in entries], []
+    if any(is_row(fields_of(record.data)) for record in records):
+        return drafts_from_rows(records)
+    if not records:
+        return [], []
+    place, data = records[0]
+    keys = f" Its fields are {list(data)[:10]}." if isinstance(data, dict) else ""
+    raise FormatError(place, f"unknown layout: no groups of words.{keys}\n{LAYOUTS}")
+
+
+def _entries(document: Record, alone: bool) -> Iterator[tuple[str, Record]]:
+    """The records in a document, each with its key where they are filed by id or date."""
+    data = document.data
+    while not _holds_groups(data) and isinstance(inner := fields_of(data).get("puzzles"), list | dict):
+        if isinstance(inner, dict) and _holds_groups(inner):  # its id and date may be on the wrapper
+            inner = {key: value for key, value in data.items() if value is not inner} | inner
+        data = inner
+    items: list[tuple[str, Any]]
+    if isinstance(data, list) and (alone or not _holds_groups(data)):
+        items = [("", item) for item in data]
+    elif _is_keyed(data):
+        items = list(data.items())
+    else:
+        yield "", Record(document.place, data)
+        return
+    for number, (key, item) in enumerate(items, 1):
+        place = f"record {number}" if alone else f"{document.place}, record {number}"
+        yield key, Record(f"line {item.line}" if isinstance(item, Located) else place, item)
+
+
+def _is_keyed(data: Any) -> bool:
+    return (
+        isinstance(data, dict)
+        and "groups" not in fields_of(data)
+        and any(map(_holds_groups, data.values()))
+        and not any(value and isinstance(value, str) for value in data.values())
+    )
+
+
+def _holds_groups(data: Any) -> bool:
+    if isinstance(data, list):  # a bare list of groups, and not of puzzles that also list their board
+        return any("words" in fields and "groups" not in fields for fields in map(fields_of, data))
+    return any("words" in group for group in _groups(fields_of(data).get("groups")))
+
+
+def _groups(value: Any) -> list[Fields]:
+    if isinstance(value, dict) and len(value) == 1:  # solution: {groups: […]}
+        value = fields_of(value).get("groups", value)
+    if isinstance(value, dict):
+        return [_named_group(name, group) for name, group in value.items()]
+    return [_group(group) for group in value] if isinstance(value, list) else []
+
+
+def _group(value: Any) -> Fields:
+    return {"words": value} if isinstance(value, list) else fields_of(value)
+
+
+def _named_group(key: str, value: Any) -> Fields:
+    """The key is the group's name, or its level if it has a name of its own."""
+    group = {"words": value} if isinstance(value, str) else _group(value)
+    return ({"level": key} if "name" in group else {"name": key}) | group
+
+
+def _draft(record: Record, key: str) -> Draft:
+    fields = {"groups": record.data} if isinstance(record.data, list) else fields_of(record.data)
+    groups = _groups(fields.get("groups"))
+    levels = [detail(group, "level") or detail(group, "difficulty") for group in groups]
+    if not any(levels) and _is_in_level_order(record.data):
+        levels = [str(position) for position in range(len(groups))]
+    draft = Draft(
+        place=record.place,
+        id=detail(fields, "id"),
+        date=detail(fields, "date"),
+        groups=tuple(
+            Group(text(group.get("name")), words_of(group), color)
+            for group, color in zip(groups, colors_of(tuple(levels)), strict=True)
+        ),
+        difficulty=detail(fields, "difficulty"),
+        tags=tags_of(fields, *groups),
+    )
+    if not key:
+        return draft
+    return (
+        replace(draft, date=draft.date or key) if looks_like_date(key) else replace(draft, id=draft.id or key)
+    )
+
+
+def _is_in_level_order(data: Any) -> bool:
+    """Only the NYT's current format promises it."""
+    categories = data.get("categories") if isinstance(data, dict) else None
+    return isinstance(categories, list) and all(isinstance(c, dict) and "cards" in c for c in categories)

@@ -1,0 +1,56 @@
+"""What reading a path found."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pytest_connections.connections.puzzle import Puzzle
+
+_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Skipped:
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class PuzzleSet:
+    """Each playable puzzle once, in file order, and all that was left out."""
+
+    puzzles: list[Puzzle] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    duplicates: list[Skipped] = field(default_factory=list)
+    ignored_rows: list[str] = field(default_factory=list)  # the places of totals, notes and the like
+
+    def describe(self) -> str:
+        found = len(self.puzzles) + len(self.skipped) + len(self.duplicates)
+        lines = [
+            f"{found} puzzle{'' if found == 1 else 's'}: {len(self.puzzles)} to play, "
+            f"{len(self.skipped)} skipped, {len(self.duplicates)} doubled"
+        ]
+        if self.puzzles:
+            colored = sum(all(group.color for group in puzzle.groups) for puzzle in self.puzzles)
+            lines += [f"Dates: {self._date_range()}", f"Colours: known for {colored} of {len(self.puzzles)}"]
+        uses = Counter(puzzle.id for puzzle in self.puzzles)
+        if shared := [id for id, count in uses.items() if count > 1]:
+            lines.append(f"Ids that different puzzles share: {_first_few(shared)}")
+        if self.ignored_rows:
+            lines.append(f"Ignored rows without words: {_first_few(self.ignored_rows)}")
+        for heading, entries in (("Skipped:", self.skipped), ("Doubled, and played once:", self.duplicates)):
+            if entries:
+                lines += [heading, *(f"  {entry.id}: {entry.reason}" for entry in entries)]
+        return "\n".join(lines)
+
+    def _date_range(self) -> str:
+        dates = [puzzle.date for puzzle in self.puzzles if puzzle.date]
+        if not dates:
+            return "none"
+        span = f"{min(dates)} to {max(dates)}" if min(dates) < max(dates) else str(dates[0])
+        undated = len(self.puzzles) - len(dates)
+        return f"{span} ({undated} without a date)" if undated else span
+
+
+def _first_few(items: list[str]) -> str:
+    more = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
+    return ", ".join(items[:_LISTED]) + more

@@ -1,0 +1,69 @@
+"""From a path to its puzzles."""
+
+import datetime
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_connections.connections.formats.dates import Dates, date_in_name
+from pytest_connections.connections.formats.drafts import Draft
+from pytest_connections.connections.formats.files import puzzle_files, read_records
+from pytest_connections.connections.formats.layouts import find_drafts
+from pytest_connections.connections.formats.puzzle_set import PuzzleSet, Skipped
+from pytest_connections.connections.formats.records import LAYOUTS, FormatError
+from pytest_connections.connections.puzzle import Puzzle, UnplayableError
+from pytest_connections.errors import UsageError
+
+
+def read_puzzles(path: Path) -> PuzzleSet:
+    """Read a file, or a folder's files by name. Raises `UsageError` for what cannot be read."""
+    found: list[Puzzle | Skipped] = []
+    ignored_rows = []
+    file = path
+    try:
+        for file in puzzle_files(path):
+            drafts, ignored = find_drafts(read_records(file))
+            if not drafts:
+                raise UsageError(f"{file}: the file holds no puzzles.\n{LAYOUTS}")
+            found += _puzzles(drafts, file, first_position=len(found) + 1)
+            ignored_rows += [place if file == path else f"{file.name} {place}" for place in ignored]
+    except FormatError as error:
+        raise UsageError(f"{file}, {error}") from None
+    except OSError as error:
+        raise UsageError(f"{error.filename or file}: cannot be read: {error.strerror}") from None
+
+    firsts: dict[str, Puzzle] = {}
+    skipped, duplicates = [], []
+    for entry in found:
+        if isinstance(entry, Skipped):
+            skipped.append(entry)
+        elif (first := firsts.setdefault(entry.identity, entry)) is not entry:
+            duplicates.append(Skipped(entry.id, f"the same puzzle as {first.id}"))
+    return PuzzleSet(list(firsts.values()), skipped, duplicates, ignored_rows)
+
+
+def _puzzles(drafts: list[Draft], file: Path, first_position: int) -> Iterator[Puzzle | Skipped]:
+    if all(re.fullmatch(r"(\d+\.0)?", draft.id) for draft in drafts):  # whole numbers, as pandas saves them
+        drafts = [replace(draft, id=draft.id.removesuffix(".0")) for draft in drafts]
+    dates = Dates(draft.date for draft in drafts)
+    stem = file.stem if len(drafts) == 1 else ""
+    for position, draft in enumerate(drafts, first_position):
+        fallback_id = stem or str(position)
+        try:
+            date = dates.read(draft.date, draft.place) if draft.date else date_in_name(stem)
+        except FormatError:
+            if isinstance(_puzzle(draft, None, fallback_id), Puzzle):
+                raise
+            date = None  # a junk row's date is no reason to refuse the file
+        yield _puzzle(draft, date, fallback_id)
+
+
+def _puzzle(draft: Draft, date: datetime.date | None, fallback_id: str) -> Puzzle | Skipped:
+    id = draft.id or (date.isoformat() if date else fallback_id)
+    if draft.problem:
+        return Skipped(id, draft.problem)
+    try:
+        return Puzzle(id, draft.groups, date, draft.difficulty or None, draft.tags)
+    except UnplayableError as error:
+        return Skipped(id, str(error))

@@ -1,0 +1,130 @@
+"""From rows, each a word or a group, to drafts.
+
+Rows with one id and date are one puzzle, wherever they stand. If they are too many for one, they are
+split only where neighbouring rows make whole boards, because a wrong split could still look playable.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from pytest_connections.connections.formats.drafts import Draft, colors_of, detail, tags_of, text, words_of
+from pytest_connections.connections.formats.fields import Fields, fields_of
+from pytest_connections.connections.formats.records import Record
+from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, Group, fold
+
+_BOARD_SIZE = GROUP_COUNT * GROUP_SIZE
+
+
+@dataclass
+class _Row:
+    position: int
+    place: str
+    id: str
+    date: str
+    name: str
+    level: str
+    words: tuple[str, ...]
+    fields: Fields
+
+
+def drafts_from_rows(records: list[Record]) -> tuple[list[Draft], list[str]]:
+    """The drafts in file order, and the places of the rows that belong to none."""
+    rows: list[_Row] = []
+    ignored = []
+    for place, data in records:
+        fields = fields_of(data)
+        name, words = text(fields.get("name")), words_of(fields)
+        if any(words) or fold(name) not in ("", "total", "totals"):
+            id, date, level = (detail(fields, field) for field in ("id", "date", "level"))
+            rows.append(_Row(len(rows), place, id, date, name, level, words, fields))
+        else:
+            ignored.append(place)
+    _fill_down(rows)
+    by_puzzle = defaultdict(list)
+    for row in rows:
+        by_puzzle[row.id, row.date].append(row)
+    drafts = dict(found for alike in by_puzzle.values() for found in _split(alike))
+    return [drafts[position] for position in sorted(drafts)], ignored
+
+
+def _fill_down(rows: list[_Row]) -> None:
+    """Merged cells give an id or a name on the first row only. A full board passes nothing on."""
+    words = 0
+    for above, row in zip([None, *rows], rows, strict=False):
+        if above and words < _BOARD_SIZE and row.id in ("", above.id) and row.date in ("", above.date):
+            row.id, row.date = above.id, above.date
+            if len(row.words) == 1 and not row.name and row.level in ("", above.level):
+                row.name, row.level = above.name, above.level
+        else:
+            words = 0
+        words += len(row.words)
+
+
+def _split(rows: list[_Row]) -> Iterator[tuple[int, Draft]]:
+    """The drafts, by position, in rows that share an id and a date."""
+    if sum(len(row.words) for row in rows) <= _BOARD_SIZE:
+        yield rows[0].position, _draft(rows)
+        return
+    unclear: list[_Row] = []
+    for _, neighbours in groupby(enumerate(rows), key=lambda pair: pair[1].position - pair[0]):
+        run = [row for _, row in neighbours]
+        size = _BOARD_SIZE if len(run[0].words) == 1 else GROUP_COUNT
+        boards = {
+            run[start].position: _draft(run[start : start + size]) for start in range(0, len(run), size)
+        }
+        if all(map(_is_whole, boards.values())):
+            yield from boards.items()
+        else:
+            unclear += run
+    if unclear:
+        problem = (
+            f"not four by four: {sum(len(row.words) for row in unclear)} words in {len(unclear)} rows from "
+            f"{unclear[0].place} on. If they are several puzzles, give each its own id"
+        )
+        yield unclear[0].position, replace(_draft(unclear), problem=problem)
+
+
+def _is_whole(draft: Draft) -> bool:
+    colors = [group.color for group in draft.groups if group.color]
+    sizes = [len(group.words) for group in draft.groups]
+    return sizes == [GROUP_SIZE] * GROUP_COUNT and len(set(colors)) == len(colors)
+
+
+def _draft(rows: list[_Row]) -> Draft:
+    groups = _by_group(rows)
+    # A difficulty that differs between the rows is each group's level, not the puzzle's.
+    difficulties = {detail(row.fields, "difficulty") for row in rows} - {""}
+    levels = [
+        _only({row.level for row in group})
+        or (detail(group[0].fields, "difficulty") if len(difficulties) > 1 else "")
+        for group in groups
+    ]
+    return Draft(
+        place=rows[0].place,
+        id=rows[0].id,
+        date=rows[0].date,
+        groups=tuple(
+            Group(group[0].name, tuple(word for row in group for word in row.words), color)
+            for group, color in zip(groups, colors_of(tuple(levels)), strict=True)
+        ),
+        difficulty=_only(difficulties),
+        tags=tags_of(*(row.fields for row in rows)),
+    )
+
+
+def _by_group(rows: list[_Row]) -> list[list[_Row]]:
+    if any(len(row.words) > 1 for row in rows):
+        return [[row] for row in rows]
+    names_suffice = len({fold(row.name) for row in rows}) >= GROUP_COUNT
+    groups = defaultdict(list)
+    for row in rows:
+        groups[fold(row.name), "" if names_suffice else row.level].append(row)
+    return list(groups.values())
+
+
+def _only(values: set[str]) -> str:
+    """The value on which the rows that have one agree."""
+    given = values - {""}
+    return given.pop() if len(given) == 1 else ""
