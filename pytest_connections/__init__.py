@@ -1,0 +1,31 @@
+"""Evals for DSPy programs as pytest cases.
+
+The names are imported on first use: pytest loads this package in every run, and DSPy is slow to import.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_connections.connections.formats import read_puzzles as read_puzzles
+    from pytest_connections.connections.solver import ConnectionsSolver as ConnectionsSolver
+    from pytest_connections.connections.task import Connections as Connections
+    from pytest_connections.optimize.program import export_program as export_program
+    from pytest_connections.optimize.program import load_program as load_program
+    from pytest_connections.task import Task as Task
+
+_MODULES = {
+    "Connections": "connections.task",
+    "ConnectionsSolver": "connections.solver",
+    "Task": "task",
+    "export_program": "optimize.program",
+    "load_program": "optimize.program",
+    "read_puzzles": "connections.formats",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,76 @@
+"""The `pytest11` entry point.
+
+Every pytest run loads this, so it imports next to nothing. The rest of the plugin is registered when an
+eval test is collected, or when an xdist worker says that it has collected one.
+"""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from pytest_connections.plugin import hookspecs, invocation, options
+
+PROGRAM_SUFFIX = ".program.yaml"
+PROMPT_SUFFIX = ".prompt.txt"
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.register(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    yield  # the conftests add their own options first
+    invocation.expand_short_names(early_config, parser, args)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+    invocation.choose_concurrency(config)  # before xdist turns -n into workers
+    return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "eval(task): give the test each `case`, or each `prompt`, of a task.")
+    if config.pluginmanager.hasplugin("xdist") and getattr(config.option, "tx", None):
+        from pytest_connections.plugin.workers import Workers
+
+        config.pluginmanager.register(Workers(config))
+
+
+def pytest_report_header(config: pytest.Config) -> str | None:
+    concurrency = config.stash[invocation.CONCURRENCY]
+    if not concurrency.only_evals:
+        return None
+    where = "shared among xdist workers" if getattr(config.option, "tx", None) else "on threads in one process"
+    return f"evals: up to {concurrency.slots} model calls in flight, {where}"
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    marker = metafunc.definition.get_closest_marker("eval")
+    # Other plugins have a marker of this name too.
+    if marker and marker.args and hasattr(marker.args[0], "build"):
+        from pytest_connections.plugin.session import EvalSession
+
+        EvalSession.of(metafunc.config).parametrize(metafunc, marker.args[0])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    config = session.config
+    folders = {item.path.parent for item in session.items}
+    has_evals = config.pluginmanager.hasplugin(invocation.SESSION_PLUGIN)
+    if has_evals or any(any(invocation.snapshot_folder(config, f).glob(f"*{PROMPT_SUFFIX}")) for f in folders):
+        # syrupy would call another model's snapshot unused, and then fail on it or delete it.
+        if syrupy := getattr(config, "_syrupy", None):
+            ignored = [*(syrupy.ignore_file_extensions or ()), "yaml", "txt"]
+            syrupy.ignore_file_extensions = config.option.ignore_file_extensions = ignored
+    if not has_evals and not session.testsfailed:
+        invocation.refuse_unused_options(config)

@@ -1,0 +1,80 @@
+"""DSPy's XML prompt, with a reader that finds a guess wherever a reply has one."""
+
+import re
+from typing import Any
+
+import dspy
+from dspy.clients.call_result import response_text
+from dspy.lm15 import Response
+
+from pytest_connections.lm.flaws import Flaw, flaw_of
+
+_THOUGHT = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL | re.IGNORECASE)
+_OTHER_LAYOUTS = [
+    re.compile(pattern, re.DOTALL | re.IGNORECASE)
+    for pattern in (
+        r"\[\[ ## guess ## \]\](.*?)(?:\[\[ ##|\Z)",
+        r'"guess"\s*:\s*(\[[^\]]*\]|"(?:[^"\\]|\\.)*")',
+        r"(?:\A|\n)[*# ]*(?:final )?(?:guess|answer)[* ]*:[*\s]*(.*?)(?:\n\n|\Z)",
+        r"</reasoning>(.+)",
+    )
+]
+
+
+class NoGuessError(Exception):
+    """A reply with no guess in it."""
+
+    def __init__(self, reply: str, flaw: Flaw) -> None:
+        super().__init__(f"the reply was {flaw}")
+        self.reply = reply
+        self.flaw = flaw
+
+
+class GuessAdapter(dspy.XMLAdapter):
+    """Reads `reasoning, guess` leniently, and never pays for a second call. Other signatures are DSPy's."""
+
+    def __init__(self) -> None:
+        super().__init__(use_json_adapter_fallback=False)
+        # DSPy caches the fixed part of a prompt only for its own classes, which is five times faster.
+        self.format = dspy.XMLAdapter().format
+
+    def _call_postprocess(self, processed_signature: Any, original_signature: Any, responses: list[Response]) -> Any:
+        fields = {name: field.annotation for name, field in original_signature.output_fields.items()}
+        if fields == {"reasoning": str, "guess": str}:
+            return [_read(response) for response in responses]
+        try:
+            return super()._call_postprocess(processed_signature, original_signature, responses)
+        except dspy.AdapterParseError as error:
+            raise NoGuessError(error.lm_response, flaw_of(responses[-1]) or Flaw.UNREADABLE) from error
+
+
+def _read(response: Response) -> dict[str, str]:
+    text = response_text(response) or ""
+    flaw = flaw_of(response)
+    reply = _THOUGHT.sub("", text)
+    # A reply that did not end by itself may have lost words, so only a closed tag can be trusted.
+    guess = _inside("guess", reply, must_close=flaw is not None)
+    if guess is None and flaw is None:
+        guess = _untagged_guess(reply)
+    if not guess:
+        raise NoGuessError(text, flaw or Flaw.UNREADABLE)
+    return {"reasoning": _inside("reasoning", reply, must_close=True) or "", "guess": guess}
+
+
+def _inside(tag: str, reply: str, *, must_close: bool) -> str | None:
+    """The content of the last such tag, since earlier ones are drafts."""
+    _, *opened = re.split(f"<{tag}>", reply, flags=re.IGNORECASE)
+    for rest in reversed(opened):
+        content, *closed = re.split(f"</{tag}>", rest, maxsplit=1, flags=re.IGNORECASE)
+        if closed:
+            return content.strip()
+    return opened[-1].strip() if opened and not must_close else None
+
+
+def _untagged_guess(reply: str) -> str | None:
+    for layout in _OTHER_LAYOUTS:
+        if found := layout.findall(reply):
+            return str(found[-1]).replace("\\n", "\n").strip()
+    last_paragraph = reply.strip().rpartition("\n\n")[2]
+    is_a_list = last_paragraph.count(",") + last_paragraph.count("\n") >= 3
+    return last_paragraph if is_a_list and "</" not in last_paragraph else None

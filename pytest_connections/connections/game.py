@@ -1,0 +1,122 @@
+"""The game engine: guesses in, verdicts out. It knows nothing of models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pytest_connections.connections.guesses import GuessReader, Named
+from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, Group, Puzzle
+from pytest_connections.connections.rules import Rules
+
+LONGEST_QUOTE = 120
+
+
+class Verdict(StrEnum):
+    CORRECT = "CORRECT"
+    INCORRECT = "INCORRECT"
+    INVALID = "INVALID_RESPONSE"
+
+
+@dataclass(frozen=True)
+class Move:
+    """A judged guess. `guess` and `feedback` are what the player is told of it."""
+
+    verdict: Verdict
+    guess: str
+    feedback: str
+    words: tuple[str, ...] = ()
+    group: Group | None = None
+
+
+class Game:
+    def __init__(self, puzzle: Puzzle, rules: Rules) -> None:
+        self.puzzle = puzzle
+        self.rules = rules
+        self.moves: list[Move] = []
+        self.found: list[Group] = []
+        self.mistakes = 0
+        self.invalid_responses = 0
+        self._reader = GuessReader(puzzle.words)
+
+    @property
+    def available(self) -> list[str]:
+        gone = {word for group in self.found for word in group.words}
+        return [word for word in self.puzzle.words if word not in gone]
+
+    @property
+    def won(self) -> bool:
+        return len(self.found) == GROUP_COUNT
+
+    @property
+    def finished(self) -> bool:
+        if self.rules.one_shot:
+            return bool(self.moves)
+        return self.won or self.mistakes >= self.rules.max_mistakes or self.invalid_responses >= self.rules.max_invalid
+
+    def play(self, guess: str) -> list[Move]:
+        """Judge a guess as it was written: one move, or one per group under one-shot rules."""
+        self._check_open()
+        groups = self._reader.groups(guess) if self.rules.one_shot else [self._reader.words(guess)]
+        if problem := self._problem(groups):
+            return [self.reject(guess, problem)]
+        return [self._judge([named.text for named in group]) for group in groups]
+
+    def play_last_group(self) -> Move:
+        """With three groups found, the remaining words can only be the fourth."""
+        self._check_open()
+        if len(self.available) != GROUP_SIZE:
+            raise RuntimeError("More than one group is left.")
+        return self._judge(self.available)
+
+    def reject(self, reply: str, problem: str) -> Move:
+        """Count a reply as invalid. Only a short piece of it is kept, since it goes into later prompts."""
+        self._check_open()
+        self.invalid_responses += 1
+        return self._record(Move(Verdict.INVALID, _quote(reply), f"{Verdict.INVALID}: {problem}."))
+
+    def _check_open(self) -> None:
+        if self.finished:
+            raise RuntimeError("The game is over.")
+
+    def _problem(self, groups: list[list[Named]]) -> str | None:
+        if self.rules.one_shot and len(groups) != GROUP_COUNT:
+            return f"expected {GROUP_COUNT} groups, got {len(groups)}"
+        available = self.available
+        words = [named.text for group in groups for named in group]
+        for group in groups:
+            if len(group) != GROUP_SIZE:
+                return f"expected {GROUP_SIZE} words, got {len(group)}"
+            for named in group:
+                if not named.on_board:
+                    return f"{_quote(named.text)} is not on the board"
+                if named.text not in available:
+                    return f"{named.text} is in a group already found"
+                if words.count(named.text) > 1:
+                    return f"{named.text} is named twice"
+        if self.rules.repeats_are_invalid and any(set(move.words) == set(words) for move in self.moves):
+            return "that guess was already made"
+        return None
+
+    def _judge(self, words: Sequence[str]) -> Move:
+        guessed = set(words)
+        nearest = max(self.puzzle.groups, key=lambda group: len(guessed.intersection(group.words)))
+        missing = len(guessed.difference(nearest.words))
+        if not missing:
+            self.found.append(nearest)
+            theme = f" The theme is {nearest.name}." if self.rules.hints and nearest.name else ""
+            feedback = f"{Verdict.CORRECT}.{theme}"
+            return self._record(Move(Verdict.CORRECT, ", ".join(words), feedback, tuple(words), nearest))
+        self.mistakes += 1
+        feedback = f"{Verdict.INCORRECT}{', one away' if self.rules.hints and missing == 1 else ''}."
+        if not self.rules.one_shot:
+            feedback += f" Mistakes left: {self.rules.max_mistakes - self.mistakes}."
+        return self._record(Move(Verdict.INCORRECT, ", ".join(words), feedback, tuple(words)))
+
+    def _record(self, move: Move) -> Move:
+        self.moves.append(move)
+        return move
+
+
+def _quote(text: str) -> str:
+    line = " ".join(text[: 10 * LONGEST_QUOTE].split())
+    return f'"{line[:LONGEST_QUOTE]}{"…" if len(line) > LONGEST_QUOTE else ""}"'

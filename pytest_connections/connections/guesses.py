@@ -1,0 +1,115 @@
+"""Reads which words a guess names, against the words on the board."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, fold, without_accents
+
+# No honest guess is this long, and the patterns below are quadratic.
+LONGEST_GUESS = 4000
+
+_MARK = r"""[\s"'`*_~\[\](){}<>«»「」『』|\\]"""
+_BEFORE = re.compile(rf"(?:[^:]*:)?(?:{_MARK}|[-•·#+&]|\d\d?[.)]|and\s)*+")
+_AFTER = re.compile(rf"(?:{_MARK}|[.!?。])*?(?:(?:\s-\s|\()(?P<remark>.*))?")
+_FILLER = re.compile(rf"(?:{_MARK}|[-.=]|```\w*)*+|.*:{_MARK}*")
+_COMMA = re.compile(r"([,;、])")
+_BETWEEN = re.compile(rf"{_MARK}|[-/+&.]|\d\d?[.)]|and\s")
+_LIST_TAG = re.compile(r"</?(?:item|word|group|li|ul|ol|br)\d*\s*/?>", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Named:
+    """One thing that a guess names: a word as the board spells it, or else the text as written."""
+
+    text: str
+    on_board: bool
+
+
+class GuessReader:
+    """Decoration around a word is ignored. Anything else is reported, and nothing is dropped or repaired."""
+
+    def __init__(self, board: Iterable[str]) -> None:
+        exact = {fold(word): word for word in board}
+        unaccented = {without_accents(form): word for form, word in exact.items() if not form.isascii()}
+        self._words = unaccented | exact
+        self._longest_first = sorted(self._words, key=len, reverse=True)
+        self._with_commas = [form for form in self._longest_first if _COMMA.search(form)]
+
+    def words(self, guess: str) -> list[Named]:
+        return [named for line in self._lines(guess) for named in line]
+
+    def groups(self, guess: str) -> list[list[Named]]:
+        """A group per line. Sixteen words on one line, or a word per line, are taken four at a time."""
+        lines = [line for line in self._lines(guess) if any(named.on_board for named in line)]
+        words = [named for line in lines for named in line]
+        if len(words) == GROUP_COUNT * GROUP_SIZE and len(lines) in (1, len(words)):
+            return [words[start : start + GROUP_SIZE] for start in range(0, len(words), GROUP_SIZE)]
+        return lines
+
+    def _lines(self, guess: str) -> list[list[Named]]:
+        if len(guess) > LONGEST_GUESS:
+            return [[Named(guess, on_board=False)]]
+        return [list(self._line(fold(line))) for line in _LIST_TAG.sub("\n", guess).splitlines()]
+
+    def _line(self, line: str) -> Iterator[Named]:
+        if "&" in line and ";" in line:
+            line = fold(html.unescape(line))
+        parts = _COMMA.split(line)  # the commas stay, at the odd places, for words such as 20,000
+        start = 0
+        while start < len(parts):
+            end = self._end_of_item(parts, start)
+            yield from self._item("".join(parts[start:end]).strip())
+            start = end + 1
+
+    def _end_of_item(self, parts: list[str], start: int) -> int:
+        for form in self._with_commas:
+            end = start + len(_COMMA.split(form))
+            if end <= len(parts) and self._is_decorated("".join(parts[start:end]), form):
+                return end
+        return start + 1
+
+    def _item(self, text: str) -> list[Named]:
+        if text in self._words:
+            return [Named(self._words[text], on_board=True)]
+        for spelling in (text, without_accents(text)):
+            for form in self._longest_first:
+                if self._is_decorated(spelling, form):
+                    return [Named(self._words[form], on_board=True)]
+        if _FILLER.fullmatch(text):
+            return []
+        run = self._run_of_words(text) or self._run_of_words(text.partition(":")[2])
+        return [Named(word, on_board=True) for word in run] or [Named(text.upper(), on_board=False)]
+
+    def _is_decorated(self, text: str, form: str) -> bool:
+        """Whether `text` is this word with only marks, a number, a label or a remark around it."""
+        at = text.rfind(form)
+        while at >= 0:
+            after = _AFTER.fullmatch(text, at + len(form))
+            if after and _BEFORE.fullmatch(text, 0, at) and not self._names_a_word(after["remark"] or ""):
+                return True
+            at = text.rfind(form, 0, at + len(form) - 1)
+        return False
+
+    def _names_a_word(self, remark: str) -> bool:
+        return any(form in remark and re.search(rf"(?<!\w){re.escape(form)}(?!\w)", remark) for form in self._words)
+
+    def _run_of_words(self, text: str) -> list[str]:
+        """The words of a text such as `A B C and D`, or nothing if it holds anything else."""
+        found, at = [], 0
+        while at < len(text):
+            form = next((form for form in self._longest_first if _stands_at(text, form, at)), None)
+            if form is not None:
+                found.append(self._words[form])
+                at += len(form)
+            elif step := _BETWEEN.match(text, at):
+                at = step.end()
+            else:
+                return []
+        return found
+
+
+def _stands_at(text: str, form: str, at: int) -> bool:
+    following = text[at + len(form) : at + len(form) + 1]
+    return text.startswith(form, at) and not (form[-1].isalnum() and following.isalnum())

@@ -1,0 +1,85 @@
+"""How many calls are in flight: never more than `-n`, and no more than a provider will take."""
+
+import bisect
+import itertools
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+# Fewer 429s in a row than this are taken for chance, and only that call backs off.
+_REFUSALS_THAT_MEAN_IT = 3
+_ROUNDS_BEFORE_PROBING = 4
+
+
+class Lane:
+    """One provider's limit, found as TCP's CUBIC finds one: cut on refusals, then probe, gently at first."""
+
+    def __init__(self, most: int) -> None:
+        self.in_flight = 0
+        self._ceiling = most
+        self._most = most
+        self._refusals = 0
+        self._successes = 0
+
+    @property
+    def limit(self) -> int:
+        probe = (self._successes / (_ROUNDS_BEFORE_PROBING * self._ceiling)) ** 3
+        return min(self._most, self._ceiling + int(probe))
+
+    def succeeded(self) -> None:
+        self._refusals = 0
+        self._successes += 1
+
+    def refused(self) -> None:
+        self._refusals += 1
+        if self._refusals >= _REFUSALS_THAT_MEAN_IT:
+            self._ceiling = max(1, min(self.limit, self.in_flight) - 1)
+            self._successes = 0
+
+
+@dataclass(order=True)
+class _Waiter:
+    priority: int
+    arrival: int
+    lane: Lane = field(compare=False)
+    turn: threading.Event = field(compare=False, default_factory=threading.Event)
+
+
+class Limiter:
+    """Slots, handed to waiters by priority (lowest first) and then by arrival."""
+
+    def __init__(self, slots: int) -> None:
+        self.slots = slots
+        self.in_flight = 0
+        self._waiting: list[_Waiter] = []
+        self._arrivals = itertools.count()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def slot(self, lane: Lane, priority: int = 0) -> Iterator[None]:
+        waiter = _Waiter(priority, next(self._arrivals), lane)
+        with self._lock:
+            bisect.insort(self._waiting, waiter)
+            self._admit()
+        try:
+            waiter.turn.wait()
+            yield
+        finally:
+            with self._lock:
+                if waiter.turn.is_set():
+                    self.in_flight -= 1
+                    lane.in_flight -= 1
+                else:
+                    self._waiting.remove(waiter)
+                self._admit()
+
+    def _admit(self) -> None:
+        while self.in_flight < self.slots:
+            ready = (n for n, waiter in enumerate(self._waiting) if waiter.lane.in_flight < waiter.lane.limit)
+            if (position := next(ready, None)) is None:
+                return
+            waiter = self._waiting.pop(position)
+            self.in_flight += 1
+            waiter.lane.in_flight += 1
+            waiter.turn.set()

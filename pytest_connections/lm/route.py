@@ -1,0 +1,86 @@
+"""One model at one endpoint: how a request gets there, and what its reply costs."""
+
+import os
+from typing import Any
+
+import dspy
+from dspy import lm15
+from dspy.clients import execution
+from dspy.clients.backend_selection import select_backend
+from dspy.clients.engines.lm15_engine import LM15Engine
+from dspy.clients.requests import build_request
+
+from pytest_connections.errors import UsageError
+from pytest_connections.lm.faults import raise_for_hidden_error
+from pytest_connections.lm.prices import Price, PriceList, reported_cost
+from pytest_connections.lm.secrets import Secrets, basic_auth, public, without_login
+from pytest_connections.lm.transport import DeadlineTransport
+
+# Reasoning models can think for minutes, and a reply that is given up on is still paid for.
+DEFAULT_DEADLINE = 600.0
+
+
+class Route:
+    """A single attempt at a call. Storing, limiting and retrying are the gateway's."""
+
+    def __init__(self, lm: dspy.BaseLM, connections: int, secrets: Secrets, price: Price | None) -> None:
+        self.lm = lm
+        self.is_local = bool(getattr(lm.engine, "local", False))
+        self.key_variable: str | None = None
+        self._price = price
+        self._price_list = PriceList(None, lm.model)
+        self._engine: Any = None
+        secrets.add(lm.kwargs.get("api_key"))
+        if not isinstance(lm.engine, str):
+            self.endpoint = f"{type(lm.engine).__module__}.{type(lm.engine).__qualname__}"
+            self._engine = lm.engine
+            return
+        selection = select_backend(lm, request=build_request(lm, "Hello"))
+        url = selection.clients.get("api_base") or selection.clients.get("base_url") or ""
+        secrets.add_url(url)
+        self.endpoint = public(url) or getattr(selection.resolution, "provider", "litellm")
+        if selection.native:
+            self._connect(selection, url, connections)
+
+    def _connect(self, selection: Any, url: str, connections: int) -> None:
+        provider, self.key_variable = selection.resolution.provider, selection.resolution.env_key
+        key = selection.clients.get("api_key") or os.environ.get(self.key_variable or "", "").strip()
+        key = key or ("no-key" if url else None)
+        deadline = float(selection.clients.get("timeout") or DEFAULT_DEADLINE)
+        config = lm15.RouterConfig(
+            api_keys={provider: key} if key else None,
+            base_urls={provider: without_login(url)} if url else None,
+            transport=DeadlineTransport(deadline, connections, basic_auth(url)),
+            providers=tuple(registered.definition for registered in lm15.registered_providers()),
+        )
+        self._engine = LM15Engine(config, model_type=self.lm.model_type)
+        self._price_list = PriceList(provider, selection.resolution.model)
+
+    def check_ready(self) -> None:
+        """Find a missing key, or a local model that will not load, without making a call."""
+        if self.is_local:
+            self._engine.prepare()
+        elif isinstance(self._engine, LM15Engine):
+            request = build_request(self.lm, "Hello")
+            try:
+                self._engine._target(request)
+                self._engine.plan(request)
+            except lm15.NotConfiguredError as error:
+                variables = " or ".join(error.env_keys or ())
+                fix = f"no key: set {variables}." if variables else str(error)
+                raise UsageError(f"The model {self.lm.model} has {fix}") from None
+            except lm15.LM15Error as error:
+                raise UsageError(f"Cannot use the model {self.lm.model}: {error}") from None
+
+    def send(self, request: lm15.Request) -> lm15.Response:
+        # Without an engine of ours, the call needs LiteLLM, which DSPy sets up.
+        engine = self._engine or execution._engine(self.lm, execution.prepare(self.lm, request, {}), False)[0]
+        response = engine.complete(request)
+        if engine is not self.lm.engine:
+            raise_for_hidden_error(response)
+        return response
+
+    def cost(self, request: lm15.Request, response: lm15.Response) -> float | None:
+        if (reported := reported_cost(response)) is not None:
+            return reported
+        return self._price.of(response) if self._price else self._price_list.of(request, response)

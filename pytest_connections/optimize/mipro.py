@@ -1,0 +1,201 @@
+"""MIPROv2 with its calls made side by side. It compiles the very program that stock MIPROv2 does.
+
+Stock code makes every decision. This class only starts, early and together, the calls that the stock code
+is going to make: the gateway hands each reply over when it is asked for again.
+"""
+
+import copy
+import math
+import random
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import dspy
+from dspy.propose import GroundedProposer
+from dspy.propose.dataset_summary_generator import create_dataset_summary
+from dspy.teleprompt.mipro_optimizer_v2 import BOOTSTRAPPED_FEWSHOT_EXAMPLES_IN_CONTEXT
+
+from pytest_connections.optimize.errors import CompileError, UserCodeError
+from pytest_connections.optimize.program import SavedProgram
+from pytest_connections.pool import Pool
+
+# Optuna's sampler draws this many trials at random, the baseline among them, before it looks at a score.
+RANDOM_TRIALS = 10
+# Bootstrap games are started on the guess that this share will be won.
+EXPECTED_WINS = 0.4
+SUMMARY_BATCH = 10
+
+# Each phase waits for the one before it, so the earlier phases get free slots first.
+URGENT, TRIALS = -2, -1
+
+Submit = Callable[[Callable[[], Any], int], Future[Any]]
+
+
+class ParallelMIPROv2(dspy.MIPROv2):
+    """`score` plays an example for a trial. `submit` runs a job that makes calls, at a priority."""
+
+    def __init__(
+        self,
+        *,
+        score: Callable[[dspy.Module, dspy.Example], float],
+        submit: Submit,
+        on_phase: Callable[[str], None],
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self._score = score
+        self._submit = submit
+        self._on_phase = on_phase
+        self._scores: dict[tuple[str, int], Future[float]] = {}
+
+    def _set_hyperparams_from_run_mode(self, program: dspy.Module, *args: Any) -> Any:
+        chosen = super()._set_hyperparams_from_run_mode(program, *args)
+        self._start_trial(program, chosen[1])  # the baseline's, which depends on nothing
+        return chosen
+
+    def _bootstrap_fewshot_examples(
+        self, program: dspy.Module, trainset: list[dspy.Example], *args: Any, **options: Any
+    ) -> Any:
+        self._on_phase("finding demos")
+        self._submit(partial(self._summarize, trainset), URGENT)
+        plans = self._demo_sets(trainset, options["num_fewshot_candidates"])
+        drivers = Pool(len(plans))
+        try:
+            for driver in [drivers.submit(partial(self._play_until_won, program, *plan)) for plan in plans]:
+                driver.result()
+        finally:
+            drivers.close()
+        candidates = super()._bootstrap_fewshot_examples(program, trainset, *args, **options)
+        if not any(demos for sets in candidates.values() for demos in sets):
+            raise CompileError(
+                f"The model won none of the {len(trainset)} training examples, so there are no demos to learn "
+                "from. Let a stronger model make them, with --eval-teacher MODEL."
+            )
+        return candidates
+
+    def _summarize(self, trainset: list[dspy.Example]) -> None:
+        with dspy.context(adapter=None):
+            create_dataset_summary(trainset, SUMMARY_BATCH, self.prompt_model)
+
+    def _demo_sets(self, trainset: list[dspy.Example], count: int) -> list[tuple[list[dspy.Example], int]]:
+        """The order of examples and the number of wins that each bootstrapped set will want."""
+        rng: random.Random = copy.deepcopy(self.rng)
+        plans = []
+        for seed in range(-1 if self.max_labeled_demos else -2, count - 3):
+            order, wanted = list(trainset), self.max_bootstrapped_demos
+            if seed != -1:
+                rng.shuffle(order)
+                wanted = rng.randint(1, wanted)
+            plans.append((order, wanted))
+        return plans
+
+    def _play_until_won(self, program: dspy.Module, order: list[dspy.Example], wanted: int) -> None:
+        teacher = dspy.LabeledFewShot(self.max_labeled_demos) if self.max_labeled_demos else None
+        player = teacher.compile(program, trainset=order) if teacher else program
+        games: list[Future[bool]] = []
+        for position in range(len(order)):
+            ahead = order[len(games) : position + math.ceil(wanted / EXPECTED_WINS)]
+            games += [self._submit(partial(self._is_won, player, example), URGENT) for example in ahead]
+            wanted -= games[position].result()
+            if not wanted:
+                return
+
+    def _is_won(self, player: dspy.Module, example: dspy.Example) -> bool:
+        player = player.deepcopy()
+        for predictor in player.predictors():
+            predictor.demos = [demo for demo in predictor.demos if demo != example]
+        with dspy.context(trace=[], **self.teacher_settings):
+            try:
+                prediction = player(**example.inputs())
+            except dspy.AdapterParseError:
+                return False
+            return bool(self.metric(example, prediction, dspy.settings.trace))
+
+    def _propose_instructions(
+        self,
+        program: dspy.Module,
+        trainset: list[dspy.Example],
+        demos: Any,
+        *_: Any,
+        num_instruct_candidates: int,
+    ) -> dict[int, list[str]]:
+        self._on_phase("proposing instructions")
+        with dspy.context(adapter=None):  # DSPy's default, with its second try at a reply that does not parse
+            proposer = _ParallelProposer(
+                self._submit,
+                program=program,
+                trainset=trainset,
+                prompt_model=self.prompt_model,
+                view_data_batch_size=SUMMARY_BATCH,
+                num_demos_in_context=BOOTSTRAPPED_FEWSHOT_EXAMPLES_IN_CONTEXT,
+                use_instruct_history=False,
+                set_history_randomly=False,
+                rng=self.rng,
+                init_temperature=self.init_temperature,
+            )
+            proposals = proposer.propose_instructions_for_program(trainset, program, demos, {}, num_instruct_candidates)
+        return {index: [proposal.result() for proposal in futures] for index, futures in proposals.items()}
+
+    def _optimize_prompt_parameters(
+        self,
+        program: dspy.Module,
+        instructions: Any,
+        demos: Any,
+        _: Any,
+        valset: Any,
+        trials: int,
+        *rest: Any,
+    ) -> Any:
+        minibatch = rest[0]
+        evaluations = 0
+
+        def start_only(candidate: dspy.Module, devset: list[dspy.Example], **_: Any) -> dspy.Prediction:
+            if not minibatch or len(devset) < len(valset):  # which candidate gets a full run depends on scores
+                self._start_trial(candidate, devset)
+            return dspy.Prediction(score=0.0)
+
+        def evaluate(candidate: dspy.Module, devset: list[dspy.Example], **_: Any) -> dspy.Prediction:
+            nonlocal evaluations
+            self._on_phase(f"trial {min(evaluations := evaluations + 1, trials)} of {trials}")
+            try:
+                total = sum(game.result() for game in self._start_trial(candidate, devset))
+            except Exception as error:
+                raise UserCodeError from error
+            return dspy.Prediction(score=round(100 * total / len(devset), 2))
+
+        optimize = partial(super()._optimize_prompt_parameters, program, instructions, demos)
+        state = self.rng.getstate()
+        optimize(start_only, valset, min(trials, RANDOM_TRIALS - 1 - minibatch), *rest)
+        self.rng.setstate(state)
+        return optimize(evaluate, valset, trials, *rest)
+
+    def _start_trial(self, program: dspy.Module, examples: list[dspy.Example]) -> list[Future[float]]:
+        prompt = SavedProgram.of(program).id
+        for example in examples:
+            if (prompt, id(example)) not in self._scores:
+                self._scores[prompt, id(example)] = self._submit(partial(self._score, program, example), TRIALS)
+        return [self._scores[prompt, id(example)] for example in examples]
+
+
+class _ParallelProposer(GroundedProposer):
+    def __init__(self, submit: Submit, **options: Any) -> None:
+        super().__init__(**options)
+        self._submit = submit
+
+    def propose_instruction_for_predictor(self, *, predictor: Any, demo_set_i: int, **options: Any) -> Future[str]:
+        twin = copy.copy(self)
+        twin.rng = copy.deepcopy(self.rng)
+        self.rng.randint(0, 10**9)  # the twin's one draw
+
+        def propose() -> str:
+            # MIPROv2 replaces its first proposal with the source's instructions, so that one is not bought.
+            if demo_set_i > 0:
+                with suppress(dspy.AdapterParseError):
+                    stock = GroundedProposer.propose_instruction_for_predictor
+                    return str(stock(twin, predictor=predictor, demo_set_i=demo_set_i, **options))
+            return str(predictor.signature.instructions)
+
+        return self._submit(propose, URGENT)

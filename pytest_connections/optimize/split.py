@@ -1,0 +1,46 @@
+"""Seeded samples and splits, the same on every machine and for any order of the file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pytest_connections.errors import UsageError
+from pytest_connections.storage import fingerprint
+from pytest_connections.task import Entry, Task
+
+DEFAULT_SIZES = (60, 40, 100)
+FEWEST_EXAMPLES = 12
+
+
+@dataclass(frozen=True)
+class Split:
+    train: list[Entry]
+    validation: list[Entry]
+    held_out: list[Entry]
+
+    @property
+    def seen(self) -> list[str]:
+        return sorted(entry.key for entry in self.train + self.validation)
+
+
+def shuffled(entries: Iterable[Entry], seed: int) -> list[Entry]:
+    return sorted(entries, key=lambda entry: fingerprint(seed, entry.key))
+
+
+def split(task: Task, seed: int, sizes: tuple[int, int, int] | None) -> Split:
+    """With no sizes given, a small data set is split in the default's proportions."""
+    count = len(task.entries)
+    needed = sum(sizes) if sizes else FEWEST_EXAMPLES
+    if count < needed:
+        raise UsageError(
+            f"--optimize needs at least {needed} examples{' for this --eval-split' if sizes else ''}, "
+            f"and {task.name} has {count}."
+        )
+    if sizes:
+        train, validation, held_out = sizes
+    else:
+        total = min(count, sum(DEFAULT_SIZES))
+        train, validation = (round(total * size / sum(DEFAULT_SIZES)) for size in DEFAULT_SIZES[:2])
+        held_out = total - train - validation
+    order = shuffled(task.entries, seed)
+    seen = train + validation
+    return Split(order[:train], order[train:seen], order[seen : seen + held_out])

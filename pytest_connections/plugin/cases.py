@@ -1,0 +1,98 @@
+"""What a test is given as `case`, and the contender that plays it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import dspy
+import pytest
+
+from pytest_connections.optimize.program import SavedProgram
+from pytest_connections.play import Played
+from pytest_connections.results.run import Arm, Case
+from pytest_connections.task import Entry, Task
+
+if TYPE_CHECKING:
+    from pytest_connections.plugin.optimizing import Optimization
+
+
+@dataclass(eq=False)
+class Contender:
+    """An arm with its live objects. `failure` is why it has no program to play with."""
+
+    arm: Arm
+    task: Task
+    lm: dspy.BaseLM
+    program: dspy.Module | None
+    failure: BaseException | None = None
+    optimization: "Optimization | None" = None
+    any_age: bool = False
+    settled: threading.Event = field(default_factory=threading.Event)
+
+    def record_program(self, saved: SavedProgram, origin: str) -> None:
+        self.arm.origin, self.arm.program_id, self.arm.prompt = origin, saved.id, saved.prompt_text()
+
+    def plan(self, entry: Entry, repeat: int) -> Case:
+        return Case(
+            **self.arm.id._asdict(),
+            id=entry.id,
+            key=entry.key,
+            slices=entry.slices,
+            repeat=repeat,
+            success=None,
+            error="not played",
+        )
+
+
+class EvalCase:
+    """One example, played once by one model and program."""
+
+    def __init__(self, contender: Contender, entry: Entry, repeat: int) -> None:
+        self.example = entry.example
+        self.contender = contender
+        self.planned = contender.plan(entry, repeat)
+        self.future: Future[Played] | None = None
+        self.play_now: Callable[[EvalCase], Played] | None = None
+
+    @property
+    def id(self) -> str:
+        return self.planned.id
+
+    @property
+    def model(self) -> str:
+        return self.planned.model
+
+    @property
+    def prediction(self) -> dspy.Prediction | None:
+        """What the program returned, or None if the model's reply could not be parsed."""
+        return self.played.prediction
+
+    @property
+    def success(self) -> bool:
+        return bool(self.played.case.success)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.played.case.scores
+
+    @property
+    def played(self) -> Played:
+        if self.play_now is None:
+            raise RuntimeError("A case has no result until its test runs.")
+        return self.play_now(self)
+
+    @property
+    def finished(self) -> Played | None:
+        """The result, if it is in."""
+        future = self.future
+        return future.result() if future and future.done() and not future.exception() else None
+
+    def __repr__(self) -> str:
+        return f"<case {self.id} of {self.planned.task} on {self.model}>"
+
+
+def case_of(item: pytest.Item) -> EvalCase | None:
+    case = getattr(getattr(item, "callspec", None), "params", {}).get("case")
+    return case if isinstance(case, EvalCase) else None

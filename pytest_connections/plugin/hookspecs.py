@@ -1,0 +1,17 @@
+"""The hooks that a conftest can implement."""
+
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from pytest_connections.optimize.compile import Optimizer, Recipe
+
+
+@pytest.hookspec(firstresult=True)
+def pytest_eval_optimizer(recipe: "Recipe") -> "Optimizer | None":
+    """Return the DSPy optimizer for `--optimize` to use, or None for MIPROv2.
+
+    Give it `recipe.metric`, and `recipe.prompt_model` or `recipe.teacher` if it takes models.
+    Its calls are limited, stored and metered like all others.
+    """

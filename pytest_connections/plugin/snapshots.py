@@ -1,0 +1,113 @@
+"""A task's files in `__snapshots__`: each accepted program, and the messages that each program sends."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+from pytest_connections.optimize.messages import messages_sent
+from pytest_connections.optimize.program import SavedProgram, read_program, source_id
+from pytest_connections.plugin import PROGRAM_SUFFIX, PROMPT_SUFFIX
+from pytest_connections.storage import write_whole
+from pytest_connections.task import Task
+
+
+class _TextSnapshot(SingleFileSnapshotExtension):
+    _write_mode = WriteMode.TEXT
+
+
+def diff(path: Path, text: str) -> str | None:
+    """How `text` differs from a snapshot, as syrupy shows it: empty if it does not, None if there is none."""
+    extension = _TextSnapshot()
+    stored = extension.read_snapshot_data_from_location(snapshot_location=str(path), snapshot_name="", session_id="")
+    if stored is None or stored == text:
+        return stored and ""
+    return f"{path.name} (- snapshot, + now)\n{extension.diff_snapshots(text, stored)!s}"
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    folder: Path
+    task: Task
+    update: bool
+
+    def program_file(self, model: str) -> Path:
+        return self._file(quote(model.replace("/", "--"), safe="@+") + PROGRAM_SUFFIX)
+
+    def accepted_files(self, models: list[str]) -> list[Path]:
+        """Those of these models, or of every model if none is named."""
+        if not models:
+            return sorted(self.folder.glob(self._file(f"*{PROGRAM_SUFFIX}").name))
+        return [path for path in map(self.program_file, models) if path.exists()]
+
+    def prompt(self, program_file: Path | None) -> "PromptSnapshot":
+        return PromptSnapshot(self, program_file)
+
+    def prompt_file(self, program_file: Path | None) -> Path:
+        if program_file is None:
+            return self._file(f"baseline{PROMPT_SUFFIX}")
+        return program_file.with_name(program_file.name.removesuffix(PROGRAM_SUFFIX) + PROMPT_SUFFIX)
+
+    def accept(self, saved: SavedProgram) -> None:
+        path = self.program_file(saved.model)
+        write_whole(self.prompt_file(path), messages_sent(self.task, saved.applied_to(self.task.program)))
+        write_whole(path, saved.dumps())
+
+    def staleness(self, saved: SavedProgram, path: Path) -> BaseException | None:
+        """Loading a program overwrites the source's instructions, which would let an edit to them go untested."""
+        if saved.source in (None, source_id(self.task)):
+            return None
+        return pytest.fail.Exception(
+            f"{path.name} is stale: the source's instructions, fields or rules have changed since it was "
+            "compiled. Run with --optimize again, or test the source with --eval-program baseline.",
+            pytrace=False,
+        )
+
+    def seen_by(self, saved: SavedProgram) -> set[str] | None:
+        """The examples that a program was compiled on. DSPy's own JSON does not say, but its snapshot does."""
+        accepted = (read_program(path, self.task.program) for path in self.accepted_files([]))
+        known = saved if saved.seen is not None else next((p for p in accepted if p.id == saved.id), None)
+        return None if known is None else set(known.seen or ())
+
+    def _file(self, ending: str) -> Path:
+        return self.folder / ".".join(filter(None, [self.task.name, self.task.rules, ending]))
+
+
+@dataclass(frozen=True, repr=False)
+class PromptSnapshot:
+    """What a test is given as `prompt`: the messages that one program sends for a fixed example."""
+
+    snapshots: Snapshots
+    program_file: Path | None
+
+    @property
+    def path(self) -> Path:
+        return self.snapshots.prompt_file(self.program_file)
+
+    @property
+    def name(self) -> str:
+        return self.path.name.removesuffix(PROMPT_SUFFIX)
+
+    @property
+    def messages(self) -> str:
+        task = self.snapshots.task
+        if self.program_file is None:
+            return messages_sent(task, task.program)
+        saved = read_program(self.program_file, task.program)
+        if stale := self.snapshots.staleness(saved, self.program_file):
+            raise stale
+        return messages_sent(task, saved.applied_to(task.program))
+
+    def assert_unchanged(self) -> None:
+        """Fail with a diff if the messages are not the snapshot's. The first run writes the snapshot."""
+        messages = self.messages
+        difference = diff(self.path, messages)
+        if difference is None or (difference and self.snapshots.update):
+            write_whole(self.path, messages)
+        elif difference:
+            pytest.fail(f"The prompt has changed. Accept it with --snapshot-update.\n{difference}", pytrace=False)
+
+    def __repr__(self) -> str:
+        return f"<prompt {self.name}>"

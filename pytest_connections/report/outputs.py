@@ -1,0 +1,75 @@
+"""Where a run is written. pytest and the command line both go through here."""
+
+import importlib.util
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_connections.errors import UsageError
+from pytest_connections.report import markdown
+from pytest_connections.results.run import Run
+from pytest_connections.storage import write_whole
+
+
+@dataclass(frozen=True)
+class Outputs:
+    json: Path | None = None
+    html: Path | None = None
+    markdown: Path | None = None
+    mlflow: str | None = None
+
+    def check(self) -> None:
+        """Refuse now what could not be written later."""
+        paths = [path for path in (self.json, self.html, self.markdown) if path]
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise UsageError("Two reports have the same path. Give each its own.")
+        for path in paths:
+            check_writable(path)
+        if self.mlflow and not importlib.util.find_spec("mlflow"):
+            raise UsageError("Logging to MLflow needs pytest-connections' [mlflow] extra. Install it.")
+
+    def write(self, run: Run) -> list[str]:
+        """Write every file that can be written, and say what went wrong with the rest."""
+        renderers: list[tuple[Path | None, Callable[[Run], str]]] = [
+            (self.json, Run.dumps),
+            (self.markdown, markdown.render),
+            (self.html, _render_html),
+        ]
+        problems = []
+        for path, render in renderers:
+            try:
+                if path:
+                    write_whole(path, render(run))
+            except OSError as error:
+                problems.append(f"Could not write {path}: {error.strerror}.")
+        return problems
+
+    def log(self, run: Run, saved_as: str) -> str | None:
+        """Log the run to MLflow, if asked to, and say how that went. It never costs the run its results."""
+        if not self.mlflow:
+            return None
+        from pytest_connections.report import mlflow
+
+        try:
+            return mlflow.log_run(run, self.mlflow)
+        except mlflow.LoggingError as error:
+            return f"{error} Log it later with: pytest-connections report {saved_as} --mlflow URI"
+
+
+def check_writable(path: Path) -> None:
+    try:
+        if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+            raise UsageError(f"Cannot write {path}: it is {'a folder' if path.is_dir() else 'read-only'}.")
+        if path.is_file() or not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _render_html(run: Run) -> str:
+    from pytest_connections.report import html  # Jinja is slow to import
+
+    return html.render(run)

@@ -1,0 +1,62 @@
+"""A run, or one of its cases, as text for a terminal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tabulate import tabulate
+
+from pytest_connections.report import tables
+from pytest_connections.report.text import one_line, printable
+from pytest_connections.results.run import Case, Run
+
+MOST_ROWS = 30
+
+
+def render(run: Run) -> str:
+    """Everything but the verdict, which the caller colours."""
+    blocks = [_table(table) for table in [*tables.tables(run), tables.checks(run)] if table.rows]
+    blocks += [printable(check.detail) for check in run.checks if check.detail]
+    blocks.append("\n".join(map(one_line, [*run.notes, tables.spending(run)])))
+    return "\n\n".join(blocks)
+
+
+def verdict_line(run: Run) -> str:
+    line = one_line(f"Verdict: {run.verdict}" + (f". {run.reason}" if run.reason else ""))
+    return f"{line}\nResume with: {printable(run.resume)}" if run.resume else line
+
+
+def _table(table: tables.Table) -> str:
+    shown = table.rows[:MOST_ROWS] if table.is_detail else table.rows
+    rows = [[one_line(cell) for cell in row] for row in shown]
+    grid = tabulate(rows, [one_line(header) for header in table.headers], disable_numparse=True)
+    hidden = len(table.rows) - len(shown)
+    notes = [f"… and {hidden} more rows, which --eval-html shows."] * bool(hidden) + table.notes
+    return printable("\n".join([one_line(table.title), grid, *map(one_line, notes)]))
+
+
+def outcome(case: Case) -> str:
+    return "error" if case.error is not None else "won" if case.success else "lost"
+
+
+def render_case(case: Case) -> str:
+    repeat = f", repeat {case.repeat}" if case.repeat else ""
+    lines = [f"{case.task} {case.id} on {case.model} ({case.program}{repeat}): {outcome(case)}"]
+    scores = ", ".join(f"{name} {value:g}" for name, value in case.scores.items())
+    lines += _outline({"error": case.error, "scores": scores, **case.detail}, "  ")
+    return printable("\n".join(lines))
+
+
+def _outline(data: dict[str, Any], indent: str) -> Iterator[str]:
+    for name, value in data.items():
+        if isinstance(value, dict):
+            yield f"{indent}{name}:"
+            yield from _outline(value, indent + "  ")
+        elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+            yield f"{indent}{name}:"
+            for number, item in enumerate(value, start=1):
+                lines = list(_outline(item, indent + "    ")) or [""]
+                yield f"{indent}{number:>2}. {lines[0].lstrip()}"
+                yield from lines[1:]
+        elif value not in (None, "", []):
+            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            yield f"{indent}{name}: " + text.replace("\n", f"\n{indent}  | ")

@@ -1,0 +1,82 @@
+"""Intervals and tests. Each takes one value per example, so repeats never count as new evidence."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean, variance
+
+ALPHA = 0.05
+POWER = 0.8
+Z_95 = NormalDist().inv_cdf(1 - ALPHA / 2)
+
+# Differences are put on this grid, which holds every fraction of up to six repeats exactly.
+_GRID = 60
+
+Interval = tuple[float, float]
+
+
+def wilson(rates: Sequence[float]) -> Interval:
+    """The 95% Wilson score interval. For rates between 0 and 1, such as means of repeats, it errs wide."""
+    n, mean = len(rates), fmean(rates)
+    pull = Z_95**2 / n
+    centre = (mean + pull / 2) / (1 + pull)
+    half = Z_95 * math.sqrt(mean * (1 - mean) / n + pull / (4 * n)) / (1 + pull)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def paired_interval(differences: Sequence[float]) -> Interval:
+    """The 95% interval of a mean paired difference, by Bonett and Price's adjusted Wald method.
+
+    It adds one gain and one loss, so that a few examples that all agree do not give a width of zero.
+    """
+    padded = [*differences, 1.0, -1.0]
+    n, mean = len(padded), fmean(padded)
+    half = Z_95 * math.sqrt(variance(padded) * (n - 1)) / n
+    return max(-1.0, mean - half), min(1.0, mean + half)
+
+
+def p_of_drop(differences: Sequence[float]) -> float:
+    """The exact one-sided sign-flip test. Where each difference is -1, 0 or 1, it is McNemar's exact test."""
+    import numpy as np  # slow to import, and most runs compare nothing
+
+    largest = max(map(abs, differences), default=0)
+    if not largest:
+        return 1.0
+    steps = [step for difference in differences if (step := round(difference / largest * _GRID))]
+    unit = math.gcd(*steps)
+    # chances[k]: how likely random signs are to make the gains add up to k units.
+    chances = np.zeros(sum(step for step in steps if step > 0) // unit + 1)
+    chances[0] = 1.0
+    for size in (abs(step) // unit for step in steps):
+        chances[size:] += chances[:-size].copy()
+        chances /= 2
+    return min(1.0, float(chances.sum()))
+
+
+def detectable_drop(differences: Sequence[float], alpha: float) -> float | None:
+    """About the smallest drop that `p_of_drop` would catch 4 times in 5, by Connor's normal approximation.
+
+    It takes the two sides to disagree as often as they did here. None means that no drop could be caught.
+    """
+    n = len(differences)
+    z = NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
+    disagreement = fmean(difference**2 for difference in differences)
+    drop = max(z * math.sqrt(disagreement / n) + 1 / n, z**2 / n)
+    return drop if drop <= 1 else None
+
+
+def anytime_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
+    """An interval that holds however often it is looked at: Robbins' beta-binomial confidence sequence."""
+    wins, n = math.fsum(rates), len(rates)
+    losses = n - wins
+    floor = math.lgamma(wins + 1) + math.lgamma(losses + 1) - math.lgamma(n + 2) + math.log(alpha)
+
+    def edge(inside: float, outside: float) -> float:
+        for _ in range(40):
+            rate = min(max((inside + outside) / 2, 1e-15), 1 - 1e-15)
+            if wins * math.log(rate) + losses * math.log1p(-rate) > floor:
+                inside = rate
+            else:
+                outside = rate
+        return outside
+
+    return edge(wins / n, 0.0), edge(wins / n, 1.0)

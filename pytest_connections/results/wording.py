@@ -1,0 +1,49 @@
+"""Numbers as every report and message writes them."""
+
+from pytest_connections.results.measure import Estimate
+from pytest_connections.results.run import Change
+
+
+def percent(rate: float) -> str:
+    return f"{rate:.1%}"
+
+
+def points(difference: float) -> str:
+    return f"{round(100 * difference, 1) + 0.0:+.1f}"  # adding 0.0 turns -0.0 into 0.0
+
+
+def estimated(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "-"
+    if estimate.interval is None:
+        return f"{estimate.mean:.2f}"
+    low, high = estimate.interval
+    return f"{percent(estimate.mean)} ({100 * low:.1f} to {100 * high:.1f})"
+
+
+def changed(change: Change) -> str:
+    low, high = change.interval
+    return f"{points(change.after - change.before)} ({points(low)} to {points(high)})"
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    if cost == 0:
+        return "free"
+    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}" if cost >= 0.0001 else f"${cost:.7f}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: list[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

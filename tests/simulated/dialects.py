@@ -1,0 +1,146 @@
+"""The request, reply and error shapes of each provider's API, as its documentation gives them."""
+
+from typing import NamedTuple
+
+
+class Bill(NamedTuple):
+    """`prompt` includes `cached`, and `completion` includes `reasoning`."""
+
+    prompt: int
+    cached: int
+    completion: int
+    reasoning: int
+    cost: float | None
+
+
+def text_of(content):
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
+def message(role, content):
+    return {"role": role, "content": text_of(content)}
+
+
+class Chat:
+    """OpenAI's chat completions. With a cost in the bill, it is OpenRouter's."""
+
+    def messages(self, body):
+        return [message(each["role"], each["content"]) for each in body["messages"]]
+
+    def reply(self, model, text, finish, bill):
+        usage = {
+            "prompt_tokens": bill.prompt,
+            "completion_tokens": bill.completion,
+            "total_tokens": bill.prompt + bill.completion,
+            "prompt_tokens_details": {"cached_tokens": bill.cached},
+            "completion_tokens_details": {"reasoning_tokens": bill.reasoning},
+            **({} if bill.cost is None else {"cost": bill.cost}),
+        }
+        content = {"content": None, "refusal": text} if finish == "refusal" else {"content": text}
+        reason = "stop" if finish == "refusal" else finish
+        choice = {"index": 0, "message": {"role": "assistant", **content}, "finish_reason": reason}
+        return {"id": "sim", "object": "chat.completion", "model": model, "choices": [choice], "usage": usage}
+
+    def error(self, status, text):
+        code = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}.get(status)
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": text, "type": kind, "param": None, "code": code}}
+
+    def error_inside_200(self, model):
+        error = {"code": 502, "message": "Provider disconnected"}
+        choice = {"message": {"role": "assistant", "content": ""}, "finish_reason": "error", "error": error}
+        return {"id": "sim", "model": model, "choices": [choice]}
+
+
+class Responses(Chat):
+    def messages(self, body):
+        system = [message("system", body["instructions"])] if "instructions" in body else []
+        return system + [message(each["role"], each["content"]) for each in body["input"]]
+
+    def reply(self, model, text, finish, bill):
+        part = {"type": "refusal", "refusal": text} if finish == "refusal" else {"type": "output_text", "text": text}
+        cut = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(finish)
+        return {
+            "id": "resp_sim",
+            "object": "response",
+            "model": model,
+            "status": "incomplete" if cut else "completed",
+            "incomplete_details": cut and {"reason": cut},
+            "output": [{"type": "message", "id": "msg_sim", "role": "assistant", "content": [part]}],
+            "usage": {
+                "input_tokens": bill.prompt,
+                "input_tokens_details": {"cached_tokens": bill.cached},
+                "output_tokens": bill.completion,
+                "output_tokens_details": {"reasoning_tokens": bill.reasoning},
+                "total_tokens": bill.prompt + bill.completion,
+            },
+        }
+
+    def error_inside_200(self, model):
+        error = {"code": "server_error", "message": "The model failed to generate a response."}
+        return {"id": "resp_sim", "model": model, "status": "failed", "error": error, "output": []}
+
+
+class Anthropic:
+    def messages(self, body):
+        return [
+            message("system", body.get("system", "")),
+            *(message(m["role"], m["content"]) for m in body["messages"]),
+        ]
+
+    def reply(self, model, text, finish, bill):
+        return {
+            "id": "msg_sim",
+            "type": "message",
+            "role": "assistant",
+            "model": model,
+            "content": [{"type": "text", "text": text}] if text else [],
+            "stop_reason": {"stop": "end_turn", "length": "max_tokens"}.get(finish, "refusal"),
+            "usage": {
+                "input_tokens": bill.prompt - bill.cached,
+                "cache_read_input_tokens": bill.cached,
+                "cache_creation_input_tokens": 0,
+                "output_tokens": bill.completion,
+            },
+        }
+
+    def error(self, status, text):
+        kinds = {400: "invalid_request", 401: "authentication", 402: "billing", 404: "not_found", 429: "rate_limit"}
+        kind = kinds.get(status, "overloaded" if status == 529 else "api")
+        return {"type": "error", "error": {"type": f"{kind}_error", "message": text}}
+
+    def error_inside_200(self, model):
+        return self.error(529, "Overloaded")
+
+
+class Gemini:
+    def messages(self, body):
+        system = [message("system", body["systemInstruction"]["parts"])] if "systemInstruction" in body else []
+        return system + [message("assistant" if c["role"] == "model" else "user", c["parts"]) for c in body["contents"]]
+
+    def reply(self, model, text, finish, bill):
+        reason = {"stop": "STOP", "length": "MAX_TOKENS"}.get(finish, "SAFETY")
+        return {
+            "candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": reason}],
+            "modelVersion": model,
+            "usageMetadata": {
+                "promptTokenCount": bill.prompt,
+                "cachedContentTokenCount": bill.cached,
+                "candidatesTokenCount": bill.completion - bill.reasoning,
+                "thoughtsTokenCount": bill.reasoning,
+                "totalTokenCount": bill.prompt + bill.completion,
+            },
+        }
+
+    def error(self, status, text):
+        names = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
+        name = names.get(status, "UNAVAILABLE" if status == 503 else "INTERNAL")
+        return {"error": {"code": status, "message": text, "status": name}}
+
+    def error_inside_200(self, model):
+        return self.error(503, "The model is overloaded.")
+
+
+def dialect_of(path):
+    endings = {"/chat/completions": Chat, "/responses": Responses, "/messages": Anthropic, ":generateContent": Gemini}
+    return next((dialect() for ending, dialect in endings.items() if path.partition("?")[0].endswith(ending)), None)

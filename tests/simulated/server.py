@@ -1,0 +1,151 @@
+"""The simulated provider's HTTP server: delays, faults, a capacity and a bill."""
+
+import asyncio
+import json
+import random
+import threading
+import time
+import zlib
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tests.simulated.dialects import Bill, dialect_of
+
+FAULTS = ("429", "500", "503", "drop", "trickle", "error inside 200", "not json")
+DELAY_SIGMA = 0.5
+
+
+class Raw(NamedTuple):
+    """An HTTP answer for a `respond` function to give in place of a reply. Text becomes the API's error."""
+
+    status: int
+    body: dict | str
+    headers: dict = {}  # noqa: RUF012
+
+
+class Seen(NamedTuple):
+    at: float
+    headers: dict
+    body: dict
+    messages: list
+    in_flight: int
+
+
+@dataclass
+class Provider:
+    """`respond` maps messages to a text, to `(text, finish_reason)` or to a `Raw`. All can be changed live."""
+
+    respond: object
+    port: int = 0
+    delay: float = 0.0
+    fault_rate: float = 0.0
+    faults: tuple = FAULTS
+    capacity: int | None = None
+    cost_per_call: float | None = 0.001
+    keep_requests: bool = False
+    requests: list = field(default_factory=list)
+    bills: list = field(default_factory=list)
+    received: int = 0
+    refused: int = 0
+    in_flight: int = 0
+    peak: int = 0
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/v1"
+
+    def reset(self):
+        self.requests, self.bills = [], []
+        self.received = self.refused = self.peak = 0
+
+    def __enter__(self):
+        ready = threading.Event()
+        self._random = random.Random(0)
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._run(ready)), daemon=True)
+        self._thread.start()
+        if not ready.wait(10):
+            raise RuntimeError(f"Could not listen on port {self.port}.")
+        return self
+
+    def __exit__(self, *_):
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+
+    async def _run(self, ready):
+        self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
+        server = await asyncio.start_server(self._serve, "127.0.0.1", self.port, backlog=1024)
+        self.port = server.sockets[0].getsockname()[1]
+        ready.set()
+        await self._closing.wait()
+        server.close()
+
+    async def _serve(self, reader, writer):
+        try:
+            while True:
+                start, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+                headers = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines)}
+                body = json.loads(await reader.readexactly(int(headers.get("content-length", 0))) or "{}")
+                await self._answer(start.split()[1], headers, body, writer)
+        except (ConnectionError, asyncio.IncompleteReadError, asyncio.CancelledError):
+            writer.close()
+
+    async def _answer(self, path, headers, body, writer):
+        if path == "/stats":  # for a benchmark in another process; reading them resets them
+            _send(writer, Raw(200, {"calls": len(self.bills), "peak": self.peak}))
+            return self.reset()
+        if not (dialect := dialect_of(path)):
+            return _send(writer, Raw(404, {"error": {"message": "No such path."}}))
+        messages = dialect.messages(body)
+        self.received += 1
+        if self.keep_requests:
+            self.requests.append(Seen(time.monotonic(), headers, body, messages, self.in_flight + 1))
+        if self.capacity and self.in_flight >= self.capacity:
+            self.refused += 1
+            return _send(writer, Raw(429, dialect.error(429, "Too many requests at once.")))
+        model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
+        if self._random.random() < self.fault_rate:
+            return await self._fail(self._random.choice(self.faults), dialect, model, writer)
+        self.in_flight += 1
+        self.peak = max(self.peak, self.in_flight)
+        try:
+            if self.delay:
+                # Seeded by the request, so that two clients which ask the same things wait equally long.
+                rng = random.Random(zlib.crc32(repr(messages).encode()))
+                await asyncio.sleep(self.delay * rng.lognormvariate(-(DELAY_SIGMA**2) / 2, DELAY_SIGMA))
+        finally:
+            self.in_flight -= 1
+        return _send(writer, self._reply(dialect, model, messages))
+
+    def _reply(self, dialect, model, messages):
+        answer = self.respond(messages)
+        if isinstance(answer, Raw):
+            is_text = isinstance(answer.body, str)
+            return answer._replace(body=dialect.error(answer.status, answer.body)) if is_text else answer
+        text, finish = (answer, "stop") if isinstance(answer, str) else answer
+        prompt = sum(len(message["content"]) for message in messages) // 4
+        bill = Bill(prompt, prompt // 4, len(text) // 4 + 10, 10, self.cost_per_call)
+        self.bills.append(bill)
+        return Raw(200, dialect.reply(model, text, finish, bill))
+
+    async def _fail(self, fault, dialect, model, writer):
+        if fault == "drop":
+            raise ConnectionResetError
+        if fault == "trickle":
+            writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n")
+            while True:
+                writer.write(b"1\r\n \r\n")
+                await writer.drain()
+                await asyncio.sleep(0.05)
+        elif fault == "not json":
+            writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 6\r\n\r\n<html>")
+        elif fault == "error inside 200":
+            _send(writer, Raw(200, dialect.error_inside_200(model)))
+        else:
+            _send(writer, Raw(int(fault), dialect.error(int(fault), "Simulated fault.")))
+
+
+def _send(writer, raw):
+    body = json.dumps(raw.body).encode()
+    headers = {"Content-Type": "application/json", "Content-Length": len(body), **raw.headers}
+    head = f"HTTP/1.1 {raw.status} Simulated\r\n" + "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    writer.write(head.encode() + b"\r\n" + body)
