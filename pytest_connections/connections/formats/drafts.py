@@ -56,11 +56,13 @@ def _as_list(value: object) -> list[object]:
     if isinstance(value, list):
         return value
     cell = text(value)
-    if cell.startswith("[") and cell.endswith("]"):
+    if cell.startswith(("['", '["')):
         try:
-            return [str(item) for item in ast.literal_eval(cell)]
+            return list(ast.literal_eval(cell))
         except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-            cell = cell[1:-1]
+            return [cell]
+    if cell.startswith("[") and cell.endswith("]"):
+        cell = cell[1:-1]
     separator = next((separator for separator in _LIST_SEPARATORS if separator in cell), ",")
     return [*cell.split(separator)] if cell else []
 

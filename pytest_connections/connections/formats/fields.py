@@ -1,7 +1,6 @@
 """The names that files give to each field. To accept another source, add its names here."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -16,8 +15,8 @@ NAMES = {
     "tags": ("tags", "tag"),
     "groups": ("groups", "answers", "categories", "solution", "solutions"),
     "name": (
-        *("groupname", "categoryname", "answerdescription", "truetopic", "group", "category", "connection"),
-        *("name", "title", "topic", "theme", "description", "reason", "label"),
+        *("groupname", "categoryname", "answerdescription", "truetopic", "connection", "category", "group"),
+        *("topic", "theme", "name", "title", "description", "reason", "label"),
     ),
     "level": ("color", "colour", "groupcolor", "groupcolour", "grouplevel", "level"),
     "words": ("words", "members", "cards", "items"),
@@ -37,7 +36,7 @@ def plain_name(name: str) -> str:
 
 def fields_of(record: object) -> Fields:
     """A record's values under the keys of `NAMES`. `Word 1`, `Word 2`, … are gathered into a list."""
-    if not isinstance(record, Mapping):
+    if not isinstance(record, dict):
         return {}
     single, numbered = _find_keys(tuple(record))
     fields = {field: record[key] for field, key in single}
@@ -59,7 +58,7 @@ def _find_keys(keys: tuple[str, ...]) -> tuple[list[tuple[str, str]], list[tuple
         if name := next((name for name in names if name in written), None):
             single[field] = written[name]
     numbered: dict[str, list[str]] = {}
-    for name, key in written.items():
+    for name, key in sorted(written.items()):
         if match := _NUMBERED.fullmatch(name):
             numbered.setdefault(_LIST_OF[match[1]], []).append(key)
     return list(single.items()), list(numbered.items())

@@ -57,7 +57,12 @@ def read_records(file: Path) -> list[Record]:
 
 def _parse_json(text: str) -> Iterator[Record]:
     """One value or several in a row, so JSON Lines too. Numbers stay as written."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_mapping)
+    decoder = json.JSONDecoder(
+        parse_int=str,
+        parse_float=str,
+        parse_constant=lambda _: None,  # NaN is what pandas leaves of the word NA
+        object_pairs_hook=_mapping,
+    )
     line, start, end = 1, 0, 0
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
@@ -67,7 +72,9 @@ def _parse_json(text: str) -> Iterator[Record]:
         except json.JSONDecodeError as error:
             near = text[max(error.pos - 20, 0) : error.pos + 20]
             raise FormatError(
-                f"line {error.lineno}, column {error.colno}", f"not valid JSON near {near!r}: {error.msg}"
+                f"line {error.lineno}, column {error.colno}",
+                f"not valid JSON near {near!r}: {error.msg}. "
+                "JSON has no comments, code fences or trailing commas, and its quotes are straight and double.",
             ) from None
         except KeyError as error:
             raise FormatError(f"from line {line}", str(error.args[0])) from None

@@ -99,9 +99,7 @@ def _draft(record: Record, key: str) -> Draft:
     )
     if not key:
         return draft
-    return (
-        replace(draft, date=draft.date or key) if looks_like_date(key) else replace(draft, id=draft.id or key)
-    )
+    return replace(draft, date=draft.date or key) if looks_like_date(key) else replace(draft, id=draft.id or key)
 
 
 def _is_in_level_order(data: Any) -> bool:

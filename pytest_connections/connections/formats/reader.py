@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from pytest_connections.connections.formats.files import puzzle_files, read_reco
 from pytest_connections.connections.formats.layouts import find_drafts
 from pytest_connections.connections.formats.puzzle_set import PuzzleSet, Skipped
 from pytest_connections.connections.formats.records import LAYOUTS, FormatError
-from pytest_connections.connections.puzzle import Puzzle, UnplayableError
+from pytest_connections.connections.puzzle import Puzzle, UnplayableError, fold
 from pytest_connections.errors import UsageError
 
 
@@ -40,7 +41,7 @@ def read_puzzles(path: Path) -> PuzzleSet:
             skipped.append(entry)
         elif (first := firsts.setdefault(entry.identity, entry)) is not entry:
             duplicates.append(Skipped(entry.id, f"the same puzzle as {first.id}"))
-    return PuzzleSet(list(firsts.values()), skipped, duplicates, ignored_rows)
+    return PuzzleSet(_with_tags_spelled_alike(list(firsts.values())), skipped, duplicates, ignored_rows)
 
 
 def _puzzles(drafts: list[Draft], file: Path, first_position: int) -> Iterator[Puzzle | Skipped]:
@@ -67,3 +68,13 @@ def _puzzle(draft: Draft, date: datetime.date | None, fallback_id: str) -> Puzzl
         return Puzzle(id, draft.groups, date, draft.difficulty or None, draft.tags)
     except UnplayableError as error:
         return Skipped(id, str(error))
+
+
+def _with_tags_spelled_alike(puzzles: list[Puzzle]) -> list[Puzzle]:
+    """`Sport`, `SPORT` and `Sport.` would be three slices of the results, so the commonest stands for all."""
+    usual: dict[str, str] = {}
+    uses = Counter(tag for puzzle in puzzles for tag in puzzle.tags)
+    spelling = {tag: usual.setdefault(fold(tag).rstrip("."), tag) for tag, _ in uses.most_common()}
+    if len(usual) == len(spelling):
+        return puzzles
+    return [replace(puzzle, tags=tuple(sorted({spelling[tag] for tag in puzzle.tags}))) for puzzle in puzzles]

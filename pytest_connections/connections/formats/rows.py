@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
+from statistics import mode
 
 from pytest_connections.connections.formats.drafts import Draft, colors_of, detail, tags_of, text, words_of
 from pytest_connections.connections.formats.fields import Fields, fields_of
@@ -37,7 +38,7 @@ def drafts_from_rows(records: list[Record]) -> tuple[list[Draft], list[str]]:
         fields = fields_of(data)
         name, words = text(fields.get("name")), words_of(fields)
         if any(words) or fold(name) not in ("", "total", "totals"):
-            id, date, level = (detail(fields, field) for field in ("id", "date", "level"))
+            id, date, level = detail(fields, "id"), detail(fields, "date"), fold(detail(fields, "level"))
             rows.append(_Row(len(rows), place, id, date, name, level, words, fields))
         else:
             ignored.append(place)
@@ -71,11 +72,9 @@ def _split(rows: list[_Row]) -> Iterator[tuple[int, Draft]]:
     for _, neighbours in groupby(enumerate(rows), key=lambda pair: pair[1].position - pair[0]):
         run = [row for _, row in neighbours]
         size = _BOARD_SIZE if len(run[0].words) == 1 else GROUP_COUNT
-        boards = {
-            run[start].position: _draft(run[start : start + size]) for start in range(0, len(run), size)
-        }
-        if all(map(_is_whole, boards.values())):
-            yield from boards.items()
+        boards = [run[start : start + size] for start in range(0, len(run), size)]
+        if all(map(_is_one_board, boards)):
+            yield from ((board[0].position, _draft(board)) for board in boards)
         else:
             unclear += run
     if unclear:
@@ -86,30 +85,28 @@ def _split(rows: list[_Row]) -> Iterator[tuple[int, Draft]]:
         yield unclear[0].position, replace(_draft(unclear), problem=problem)
 
 
-def _is_whole(draft: Draft) -> bool:
-    colors = [group.color for group in draft.groups if group.color]
-    sizes = [len(group.words) for group in draft.groups]
-    return sizes == [GROUP_SIZE] * GROUP_COUNT and len(set(colors)) == len(colors)
+def _is_one_board(rows: list[_Row]) -> bool:
+    """Four by four, without the spare names or repeated levels that rows of two puzzles would show."""
+    groups = _by_group(rows)
+    levels = [level for level in _levels(groups) if level not in ("", "-1")]
+    return (
+        [sum(len(row.words) for row in group) for group in groups] == [GROUP_SIZE] * GROUP_COUNT
+        and len({fold(row.name) for row in rows}) <= GROUP_COUNT
+        and len(set(levels)) == len(levels)
+    )
 
 
 def _draft(rows: list[_Row]) -> Draft:
     groups = _by_group(rows)
-    # A difficulty that differs between the rows is each group's level, not the puzzle's.
-    difficulties = {detail(row.fields, "difficulty") for row in rows} - {""}
-    levels = [
-        _only({row.level for row in group})
-        or (detail(group[0].fields, "difficulty") if len(difficulties) > 1 else "")
-        for group in groups
-    ]
     return Draft(
         place=rows[0].place,
         id=rows[0].id,
         date=rows[0].date,
         groups=tuple(
-            Group(group[0].name, tuple(word for row in group for word in row.words), color)
-            for group, color in zip(groups, colors_of(tuple(levels)), strict=True)
+            Group(mode(row.name for row in group), tuple(word for row in group for word in row.words), color)
+            for group, color in zip(groups, colors_of(_levels(groups)), strict=True)
         ),
-        difficulty=_only(difficulties),
+        difficulty=_only({detail(row.fields, "difficulty") for row in rows}),
         tags=tags_of(*(row.fields for row in rows)),
     )
 
@@ -117,11 +114,21 @@ def _draft(rows: list[_Row]) -> Draft:
 def _by_group(rows: list[_Row]) -> list[list[_Row]]:
     if any(len(row.words) > 1 for row in rows):
         return [[row] for row in rows]
-    names_suffice = len({fold(row.name) for row in rows}) >= GROUP_COUNT
+    # Levels tell the groups apart where names are missing, mistyped or used twice.
+    labels = [fold(row.name) for row in rows]
+    if len(set(labels)) != GROUP_COUNT and len({row.level for row in rows}) == GROUP_COUNT:
+        labels = [row.level for row in rows]
     groups = defaultdict(list)
-    for row in rows:
-        groups[fold(row.name), "" if names_suffice else row.level].append(row)
+    for label, row in zip(labels, rows, strict=True):
+        groups[label].append(row)
     return list(groups.values())
+
+
+def _levels(groups: list[list[_Row]]) -> tuple[str, ...]:
+    levels = tuple(_only({row.level for row in group}) for group in groups)
+    # A difficulty that differs between the groups is their level, not the puzzle's rating.
+    difficulties = tuple(detail(group[0].fields, "difficulty") for group in groups)
+    return levels if any(levels) or _only(set(difficulties)) else difficulties
 
 
 def _only(values: set[str]) -> str:

@@ -59,7 +59,5 @@ def _distinct_columns(header: list[str], place: str) -> list[str]:
     names = [plain_name(column) for column in header]
     repeated = {name for name in set(names) if fields_of({name: ""}) and names.count(name) > 1}
     if ambiguous := repeated - {"word", "tag"}:
-        raise FormatError(
-            place, f"two columns are called {header[names.index(min(ambiguous))]!r}. Rename one."
-        )
+        raise FormatError(place, f"two columns are called {header[names.index(min(ambiguous))]!r}. Rename one.")
     return [f"{name}{index}" if name in repeated else name for index, name in enumerate(names)]

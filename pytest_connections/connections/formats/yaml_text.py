@@ -81,7 +81,7 @@ class _Builder:
         merged = mapping.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if isinstance(defaults, dict):
-                mapping.update(defaults | mapping)
+                mapping.update({key: value for key, value in defaults.items() if key not in mapping})
         return mapping
 
     def alias(self, event: Any) -> Any:
