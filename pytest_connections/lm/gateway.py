@@ -15,8 +15,7 @@ import dspy
 from dspy._vendor.lm15.serde import request_to_dict, response_from_dict, response_to_dict
 from dspy.clients.backend_selection import CLIENT_KEYS
 from dspy.clients.requests import build_request
-from dspy.lm15 import Message, Request, Response
-from dspy.lm15 import Usage as Tokens
+from dspy.lm15 import Request, Response
 
 from pytest_connections.errors import UsageError
 from pytest_connections.lm import faults
@@ -227,7 +226,7 @@ class Gateway:
         self.last_fault = self.secrets.scrub(faults.describe(error))[:500]
         problem = f"{route.lm.model} at {route.endpoint}: {self.last_fault}"
         try:
-            return retries.wait_after(fault, problem, getattr(error, "retry_after", None))
+            return retries.wait_after(fault, problem, faults.retry_after(error))
         except Stopped as stopped:
             raise self._stop(str(stopped)) from None
 
@@ -252,15 +251,8 @@ def _attempt(route: Route, request: Request, health: Health) -> tuple[Response, 
     try:
         response = route.send(request)
     except Exception as error:
-        if faults.classify(error) is not faults.Fault.FILTERED:
+        if (response := faults.reply_in(error, request.model)) is None:
             raise
-        # Some providers report a filter as an error, but it is the model's answer and would come again.
-        billed = getattr(error, "partial", None)
-        response = Response(None, request.model, Message.assistant(""), "content_filter", Tokens(0, 0))
-        if billed is None:
-            health.succeeded()
-            return response, 0.0
-        response = replace(response, usage=billed.usage)
     finally:
         health.calls_started.remove(started)
     health.succeeded()

@@ -1,7 +1,7 @@
 """What a reply cost: the provider's own figure, else a given or known price, else unknown."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dspy.clients.costs import estimate_cost
 from dspy.lm15 import Request, Response
@@ -34,7 +34,17 @@ def reported_cost(response: Response) -> float | None:
     if not isinstance(cost, int | float) or not 0 <= cost < math.inf:
         return None
     upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost") if usage.get("is_byok") else 0
-    return float(cost + (upstream or 0))
+    return float(cost + upstream) if isinstance(upstream, int | float) else None
+
+
+def with_whole_usage(response: Response) -> Response:
+    """Anthropic may give null for a cache count, and DSPy then leaves the whole prompt uncounted."""
+    body, usage = response.provider_data or {}, response.usage
+    uncached = (body.get("usage") or {}).get("input_tokens") if "stop_reason" in body else None
+    if usage.input_tokens is not None or uncached is None:
+        return response
+    prompt = uncached + (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
+    return replace(response, usage=replace(usage, input_tokens=prompt, total_tokens=None))
 
 
 class PriceList:

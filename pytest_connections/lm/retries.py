@@ -52,7 +52,7 @@ class Retries:
         if fault in FIXES:
             variable = f" in {self._key_variable}" if self._key_variable else ""
             raise Stopped(f"{problem}. {FIXES[fault].format(variable=variable)}")
-        if fault in (Fault.REJECTED, Fault.TOO_LONG):
+        if fault in (Fault.REJECTED, Fault.BLOCKED, Fault.TOO_LONG):
             raise CallFailed(problem)
         patience = self._health.patience
         outage = self._health.outage()

@@ -11,8 +11,8 @@ from dspy.clients.engines.lm15_engine import LM15Engine
 from dspy.clients.requests import build_request
 
 from pytest_connections.errors import UsageError
-from pytest_connections.lm.faults import raise_for_hidden_error
-from pytest_connections.lm.prices import Price, PriceList, reported_cost
+from pytest_connections.lm.faults import Recorder, vetted
+from pytest_connections.lm.prices import Price, PriceList, reported_cost, with_whole_usage
 from pytest_connections.lm.secrets import Secrets, basic_auth, public, without_login
 from pytest_connections.lm.transport import DeadlineTransport
 
@@ -30,6 +30,7 @@ class Route:
         self._price = price
         self._price_list = PriceList(None, lm.model)
         self._engine: Any = None
+        self._recorder = Recorder()
         secrets.add(lm.kwargs.get("api_key"))
         if not isinstance(lm.engine, str):
             self.endpoint = f"{type(lm.engine).__module__}.{type(lm.engine).__qualname__}"
@@ -47,10 +48,11 @@ class Route:
         key = selection.clients.get("api_key") or os.environ.get(self.key_variable or "", "").strip()
         key = key or ("no-key" if url else None)
         deadline = float(selection.clients.get("timeout") or DEFAULT_DEADLINE)
+        self._recorder = Recorder(DeadlineTransport(deadline, connections, basic_auth(url)))
         config = lm15.RouterConfig(
             api_keys={provider: key} if key else None,
             base_urls={provider: without_login(url)} if url else None,
-            transport=DeadlineTransport(deadline, connections, basic_auth(url)),
+            transport=self._recorder,
             providers=tuple(registered.definition for registered in lm15.registered_providers()),
         )
         self._engine = LM15Engine(config, model_type=self.lm.model_type)
@@ -75,10 +77,9 @@ class Route:
     def send(self, request: lm15.Request) -> lm15.Response:
         # Without an engine of ours, the call needs LiteLLM, which DSPy sets up.
         engine = self._engine or execution._engine(self.lm, execution.prepare(self.lm, request, {}), False)[0]
-        response = engine.complete(request)
-        if engine is not self.lm.engine:
-            raise_for_hidden_error(response)
-        return response
+        with self._recorder.recording():
+            response = engine.complete(request)
+            return response if engine is self.lm.engine else with_whole_usage(vetted(response))
 
     def cost(self, request: lm15.Request, response: lm15.Response) -> float | None:
         if (reported := reported_cost(response)) is not None:

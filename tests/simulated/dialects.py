@@ -105,9 +105,17 @@ class Anthropic:
         }
 
     def error(self, status, text):
-        kinds = {400: "invalid_request", 401: "authentication", 402: "billing", 404: "not_found", 429: "rate_limit"}
-        kind = kinds.get(status, "overloaded" if status == 529 else "api")
-        return {"type": "error", "error": {"type": f"{kind}_error", "message": text}}
+        kinds = {
+            400: "invalid_request_error",
+            401: "authentication_error",
+            402: "billing_error",
+            403: "permission_error",
+            404: "not_found_error",
+            413: "request_too_large",
+            429: "rate_limit_error",
+            529: "overloaded_error",
+        }
+        return {"type": "error", "error": {"type": kinds.get(status, "api_error"), "message": text}}
 
     def error_inside_200(self, model):
         return self.error(529, "Overloaded")
@@ -119,9 +127,10 @@ class Gemini:
         return system + [message("assistant" if c["role"] == "model" else "user", c["parts"]) for c in body["contents"]]
 
     def reply(self, model, text, finish, bill):
-        reason = {"stop": "STOP", "length": "MAX_TOKENS"}.get(finish, "SAFETY")
+        reason = {"stop": "STOP", "length": "MAX_TOKENS"}.get(finish, finish if finish.isupper() else "SAFETY")
+        parts = {"parts": [{"text": text}]} if text else {}
         return {
-            "candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": reason}],
+            "candidates": [{"content": {"role": "model", **parts}, "finishReason": reason}],
             "modelVersion": model,
             "usageMetadata": {
                 "promptTokenCount": bill.prompt,
@@ -133,9 +142,17 @@ class Gemini:
         }
 
     def error(self, status, text):
-        names = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
-        name = names.get(status, "UNAVAILABLE" if status == 503 else "INTERNAL")
-        return {"error": {"code": status, "message": text, "status": name}}
+        names = {
+            400: "INVALID_ARGUMENT",
+            401: "UNAUTHENTICATED",
+            402: "RESOURCE_EXHAUSTED",
+            403: "PERMISSION_DENIED",
+            404: "NOT_FOUND",
+            429: "RESOURCE_EXHAUSTED",
+            503: "UNAVAILABLE",
+            504: "DEADLINE_EXCEEDED",
+        }
+        return {"error": {"code": status, "message": text, "status": names.get(status, "INTERNAL")}}
 
     def error_inside_200(self, model):
         return self.error(503, "The model is overloaded.")
