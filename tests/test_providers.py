@@ -253,6 +253,7 @@ FATAL = {
     "responses: no credit": (error("responses", 429, "Quota", type="insufficient_quota", code=None), CREDIT),
     "responses: no credit inside a 200": (inside_200(error("responses", 429, "No", code="insufficient_quota")), CREDIT),
     "chat: model is not this project's": (error("chat", 403, "No access", code="model_not_found"), MODEL),
+    "chat: local server's wrong path": (Raw(404, {"detail": "Not Found"}), "HTTP 404: Not Found. Check"),
     "openrouter: 402 inside a 200": (inside_200(error("openrouter", 402, "Insufficient credits")), CREDIT),
     "openrouter: key's limit": (error("openrouter", 403, "Key limit exceeded"), CREDIT),
     "openrouter: workspace's limit": (error("openrouter", 403, "Budget limit exceeded"), CREDIT),

@@ -103,7 +103,8 @@ def classify(error: Exception) -> Fault:
 
 def describe(error: Exception) -> str:
     status = getattr(error, "status", None)
-    message = str(getattr(error, "message", None) or error).split("\n\n")[0]
+    detail = _body(error).get("detail")  # FastAPI's shape, which local servers use
+    message = str(getattr(error, "message", None) or detail or error).split("\n\n")[0]
     if upstream := _object(_details(error).get("metadata")).get("raw"):  # behind OpenRouter's "Provider returned error"
         message = f"{message}: {upstream}"
     message = " ".join(message.replace(f" ({status})", "").split()).rstrip(".") or type(error).__name__
