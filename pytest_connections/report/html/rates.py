@@ -63,7 +63,7 @@ def _success(run: Run, task: str, cases: Cases) -> RatePlot:
         rows = [_ranked_row(run, each, ranked[0], cases) for each in ranked]
         return RatePlot("Success", rows, f"On {counted(ranked[0].rate.examples, 'shared example')}.")
     rows = [
-        replace(_row(arm_label(arm, run), arm, rate), note=f"of {rate.examples:,}")
+        _row(arm_label(arm, run), arm, rate)
         for arm in run.arms
         if arm.task == task and (rate := estimate(arm, cases[arm.id]))
     ]
@@ -97,7 +97,7 @@ def _slices(run: Run, arms: list[Arm], cases: Cases) -> Iterator[RatePlot]:
         values = [each for each in everyone if each[0] == name]
         shown = sorted(sorted(values, key=lambda each: -len(everyone[each]))[:MOST_SLICES])
         rows = [
-            _named(replace(_row(each[1], arm, rate, where=(each,)), note=f"of {rate.examples:,}"), arm, arms, run)
+            _named(_row(each[1], arm, rate, where=(each,)), arm, arms, run)
             for each in shown
             for arm in arms
             if (rate := estimate(arm, sliced[arm.id].get(each, [])))
@@ -134,7 +134,8 @@ def _change_row(change: Change) -> Row:
 
 def _row(label: str, arm: Arm, rate: Estimate, score: str = "success", where: tuple[Slice, ...] = ()) -> Row:
     gates = [gate.bound for gate in map(Gate.parse, arm.gates) if (gate.score, gate.slices) == (score, where)]
-    return Row(label, rate.mean, estimated(rate), interval=rate.interval, gates=gates, tone=_tone(score))
+    note = f"of {rate.examples:,}"
+    return Row(label, rate.mean, estimated(rate), note, interval=rate.interval, gates=gates, tone=_tone(score))
 
 
 def _named(row: Row, arm: Arm, arms: list[Arm], run: Run) -> Row:
