@@ -1,6 +1,7 @@
 """The `pytest-connections` command. It calls no model, and imports neither DSPy nor pytest."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may not have every letter of a puzzle
     try:
         args = _parser().parse_args(argv)
         return int(args.command(args))

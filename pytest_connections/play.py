@@ -55,7 +55,7 @@ def play(
                 prediction = predict(program, lm, example)
             except dspy.AdapterParseError as error:
                 scored, extra = task.missed(), {"unparsed reply": error.lm_response}
-                misses = [(scope.replies and flaw_of(scope.replies[-1].response)) or Flaw.UNREADABLE]
+                misses: list[str] = [(scope.replies and flaw_of(scope.replies[-1].response)) or Flaw.UNREADABLE]
             else:
                 scored, misses = task.score(example, prediction), list(task.misses(prediction))
                 extra = {"feedback": scored.feedback} if scored.feedback else {}

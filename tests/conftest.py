@@ -4,7 +4,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pytest_connections import read_puzzles
+from tests.project import Project
+from tests.simulated import Player, Provider
+from tests.simulated.player import BUNDLED
+
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"
+# pytester moves HOME, and the embedding model should be downloaded only once.
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,3 +23,27 @@ def real_data():
     if "CONNECTIONS_DATA" not in os.environ:
         pytest.skip("CONNECTIONS_DATA is not set")
     return Path(os.environ["CONNECTIONS_DATA"])
+
+
+@pytest.fixture(scope="session")
+def puzzles():
+    return read_puzzles(BUNDLED).puzzles
+
+
+@pytest.fixture
+def player(puzzles):
+    return Player(puzzles)
+
+
+@pytest.fixture
+def provider(player):
+    with Provider(player, keep_requests=True) as running:
+        yield running
+
+
+@pytest.fixture
+def project(pytester, provider, monkeypatch):
+    """A user's folder with a copy of evals/, and no real key in sight."""
+    for name in [name for name in os.environ if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL"))]:
+        monkeypatch.delenv(name)
+    return Project(pytester, provider)

@@ -13,7 +13,7 @@ LONGEST_GUESS = 4000
 _MARK = r"""[\s"'`*_~\[\](){}<>«»「」『』|\\]"""
 _BEFORE = re.compile(rf"(?:[^:]*:)?(?:{_MARK}|[-•·#+&]|\d\d?[.)]|and\s)*+")
 _AFTER = re.compile(rf"(?:{_MARK}|[.!?。])*?(?:(?:\s-\s|\()(?P<remark>.*))?")
-_FILLER = re.compile(rf"(?:{_MARK}|[-.=]|```\w*)*+|.*:{_MARK}*")
+_FILLER = re.compile(rf"(?:```\w*|{_MARK}|[-.=])*+|.*:{_MARK}*")
 _COMMA = re.compile(r"([,;、])")
 _BETWEEN = re.compile(rf"{_MARK}|[-/+&.]|\d\d?[.)]|and\s")
 _LIST_TAG = re.compile(r"</?(?:item|word|group|li|ul|ol|br)\d*\s*/?>", re.IGNORECASE)

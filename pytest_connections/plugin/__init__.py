@@ -65,12 +65,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
     config = session.config
-    folders = {item.path.parent for item in session.items}
+    folders = (invocation.snapshot_folder(config, folder) for folder in {item.path.parent for item in session.items})
+    has_snapshots = any(any(folder.glob(f"*{PROMPT_SUFFIX}")) for folder in folders)
     has_evals = config.pluginmanager.hasplugin(invocation.SESSION_PLUGIN)
-    if has_evals or any(any(invocation.snapshot_folder(config, f).glob(f"*{PROMPT_SUFFIX}")) for f in folders):
+    if (has_evals or has_snapshots) and (syrupy := getattr(config, "_syrupy", None)):
         # syrupy would call another model's snapshot unused, and then fail on it or delete it.
-        if syrupy := getattr(config, "_syrupy", None):
-            ignored = [*(syrupy.ignore_file_extensions or ()), "yaml", "txt"]
-            syrupy.ignore_file_extensions = config.option.ignore_file_extensions = ignored
+        ignored = [*(syrupy.ignore_file_extensions or ()), "yaml", "txt"]
+        syrupy.ignore_file_extensions = config.option.ignore_file_extensions = ignored
     if not has_evals and not session.testsfailed:
         invocation.refuse_unused_options(config)

@@ -31,7 +31,7 @@ class Contender:
     any_age: bool = False
     settled: threading.Event = field(default_factory=threading.Event)
 
-    def record_program(self, saved: SavedProgram, origin: str) -> None:
+    def record_program(self, saved: SavedProgram, origin: str = "") -> None:
         self.arm.origin, self.arm.program_id, self.arm.prompt = origin, saved.id, saved.prompt_text()
 
     def plan(self, entry: Entry, repeat: int) -> Case:

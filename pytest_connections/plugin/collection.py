@@ -75,7 +75,7 @@ class TaskCollection:
     def _cases_of(self, model: str, lm: dspy.BaseLM) -> list[EvalCase]:
         task, settings = self.task, self._settings
         baseline = Contender(self._arm(model, lm, Program.BASELINE), task, lm, task.program)
-        baseline.record_program(SavedProgram.of(task.program), "the source")
+        baseline.record_program(SavedProgram.of(task.program))
         if settings.optimize and not task.model:
             parts = split(task, settings.seed, settings.split)
             contenders, entries = [baseline, self._to_be_compiled(baseline, parts)], parts.held_out

@@ -1,5 +1,6 @@
 """What is settled from the command line alone, before anything is collected."""
 
+import re
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -74,8 +75,9 @@ def _is_eval_path(config: pytest.Config, arg: str) -> bool:
     folders = {(base / name).resolve() for name in names for base in (project_folder(config), here)}
     folders |= {parent for parent in (path, *path.parents[:1]) if parent.name in names}
     # A folder of that name may have nothing to do with this plugin.
-    return any(path.is_relative_to(folder) and _mentions_us(folder) for folder in folders)
+    return any(path.is_relative_to(folder) and _imports_us(folder) for folder in folders)
 
 
-def _mentions_us(folder: Path) -> bool:
-    return any(b"pytest_connections" in file.read_bytes() for file in folder.rglob("*.py") if file.is_file())
+def _imports_us(folder: Path) -> bool:
+    sources = (file.read_bytes() for file in folder.rglob("*.py") if file.is_file())
+    return any(re.search(rb"(?:from|import) pytest_connections", source) for source in sources)

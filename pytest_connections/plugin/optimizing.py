@@ -83,7 +83,7 @@ class Optimization:
             **sizes,
         )
         self._saved = saved
-        self.compiled.record_program(saved, "this run's")
+        self.compiled.record_program(saved)
         # The cases play the program as it is written to the file, which is what later runs load.
         self.compiled.program = saved.applied_to(task.program)
 

@@ -110,7 +110,7 @@ class Arm(BaseModel):
     scores: list[str] = []
     counts: list[str] = []
     settings: dict[str, Any] = {}
-    origin: str = "source"  # where the program came from
+    origin: str = ""  # the file that the program was loaded from, if any
     program_id: str = ""
     prompt: str = ""  # the program's instructions and demos
     sample_id: str = ""  # names the set of collected cases, which shards have in common

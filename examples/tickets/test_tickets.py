@@ -1,0 +1,42 @@
+"""A support-ticket classifier, with a gate per category: a good average can hide a category that fails.
+
+The tickets are model-written and model-labelled.
+"""
+
+import csv
+from pathlib import Path
+from typing import Literal
+
+import dspy
+import pytest
+
+from pytest_connections import Task
+
+
+class Triage(dspy.Signature):
+    """Send a support ticket to the team that should answer it."""
+
+    ticket: str = dspy.InputField()
+    category: Literal["billing", "technical", "other"] = dspy.OutputField()
+
+
+def exact_match(example, prediction, trace=None):
+    return prediction.category == example.category
+
+
+with Path(__file__).with_name("tickets.csv").open(encoding="utf-8") as file:
+    tickets = [dspy.Example(**row).with_inputs("ticket") for row in csv.DictReader(file)]
+
+triage = Task(
+    "tickets",
+    dspy.Predict(Triage),
+    tickets,
+    exact_match,
+    slices=["category"],
+    gates=["success>=80%", "success[category=*]>=70%"],
+)
+
+
+@pytest.mark.eval(triage)
+def test_ticket(case):
+    """The gates decide, so there is nothing to assert."""

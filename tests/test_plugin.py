@@ -1,0 +1,265 @@
+"""The main job, through real pytest."""
+
+import json
+
+import pytest
+
+from tests.project import outcomes
+from tests.simulated import Raw
+
+
+def test_a_run(project, provider):
+    result = project.eval("--eval-limit", 12, "-v", "--eval-lm", "temperature=0.3", "--eval-lm", "max_tokens=900")
+    run, won = result.run, sum(case["success"] for case in result.run["cases"])
+    assert (result.ret, run["format"], run["verdict"], run["reason"]) == (0, 1, "passed", None)
+    assert 0 < won < len(run["cases"]) == 12
+    fixed = {"task": "connections", "model": "sim", "program": "baseline", "repeat": 0, "error": None}
+    assert all(case.items() >= fixed.items() for case in run["cases"])
+    assert run["usage"] == {
+        "calls": len(provider.bills),
+        "replayed": 0,
+        "prompt_tokens": sum(bill.prompt for bill in provider.bills),
+        "completion_tokens": sum(bill.completion for bill in provider.bills),
+        "reasoning_tokens": sum(bill.reasoning for bill in provider.bills),
+        "cached_tokens": sum(bill.cached for bill in provider.bills),
+        "cost": pytest.approx(0.001 * len(provider.bills)),
+    }
+    assert provider.requests[0].body["temperature"] == 0.3
+    assert (result.text.count("] WON"), result.text.count("] LOST")) == (won, 12 - won)
+    result.stdout.fnmatch_lines([f"solved * {won}/12", "success (95% interval) *% (* to *)", "purple *"])
+    assert (project.path / ".evals" / ".gitignore").read_text() == "*\n"
+
+
+def test_ids_are_stable_and_collecting_spends_and_writes_nothing(project, provider):
+    result = project.eval("--collect-only", "-q", "--eval-limit", 3, "--eval-seed", 1)
+    assert result.outlines[:4] == [
+        *(f"evals/test_connections.py::test_puzzle[sim-{n}]" for n in (34, 98, 132)),
+        "evals/test_connections.py::test_prompt[connections.classic.baseline]",
+    ]
+    assert (provider.received, result.run, (project.path / ".evals").exists()) == (0, None, False)
+
+
+def test_every_way_to_spread_the_work_gives_one_same_result(project, provider):
+    provider.delay, runs = 0.03, {}
+    for options, slots in {"-n 0": 1, "": 8, "-n 16": 16, "-n 16 --maxprocesses 2": 16, "-n auto": 8}.items():
+        provider.delay = 0.0 if slots == 1 else 0.1
+        result = project.eval("--eval-limit", 24, "--eval-replies", "fresh", *options.split())
+        assert result.text.count("Verdict: passed") == 1
+        assert result.run["usage"]["calls"] == len(provider.bills)
+        assert ("workers [" in result.text) == ("maxprocesses" in options or "auto" in options)
+        assert provider.peak == slots or ("workers [" in result.text and slots / 2 <= provider.peak <= slots)
+        runs[options] = outcomes(result.run)
+    assert all(run == runs[""] for run in runs.values())
+
+
+@pytest.fixture(autouse=True)
+def _two_workers_for_auto(monkeypatch):
+    monkeypatch.setenv("PYTEST_XDIST_AUTO_NUM_WORKERS", "2")
+
+
+def test_only_selected_cases_are_played(project, provider):
+    result = project.eval("-k", "sim-17]", "-vv")
+    assert [case["id"] for case in result.run["cases"]] == ["17"]
+    assert len(provider.bills) == sum("reply" in turn for turn in result.run["cases"][0]["detail"]["turns"])
+    result.stdout.fnmatch_lines(["connections 17 on sim (baseline): *", "*1. reasoning: Simulated*"])
+
+
+@pytest.mark.parametrize("options", ["-n 4", "-n 4 --maxprocesses 2"])
+def test_x_stops_the_spending(project, provider, options):
+    provider.delay = 0.01
+    source = (project.path / "evals/test_connections.py").read_text()
+    project.write("evals/test_connections.py", source.replace("case.prediction.finished", 'case.id != "2"'))
+    result = project.eval("-x", *options.split())
+    assert (result.ret, result.run["verdict"]) == (1, "failed")
+    assert result.run["usage"]["calls"] == len(provider.bills) < 300  # of about 950
+
+
+def test_several_models_are_measured_apart(project, provider):
+    result = project.eval("--model", "other", "--eval-limit", 6)
+    assert [case["model"] for case in result.run["cases"]] == ["sim"] * 6 + ["other"] * 6
+    assert {seen.body["model"] for seen in provider.requests} == {"sim", "other"}
+    result.stdout.fnmatch_lines(["connections: leaderboard, on 6 shared examples", "other * within noise *"])
+
+
+@pytest.mark.parametrize("rules", ["nyt", "oneshot"])
+def test_rules(project, provider, rules):
+    result = project.eval("--eval-rules", rules, "--eval-limit", 8)
+    assert (result.ret, result.run["arms"][0]["rules"]) == (0, rules)
+    assert (len(provider.bills) == 8) == (rules == "oneshot")
+
+
+def test_config_keys_work_and_the_command_line_wins(project, provider):
+    project.write(
+        "pyproject.toml",
+        f"""
+        [tool.pytest]
+        eval_model = ["configured"]
+        eval_api_base = "{provider.url}"
+        eval_limit = 3
+        eval_json = "run.json"
+        eval_gate = ["success>=0", "success[model=absent]>=1"]
+        """,
+    )
+    assert [case["model"] for case in project.pytest("evals").run["cases"]] == ["configured"] * 3
+    assert [case["model"] for case in project.pytest("evals", "--model=m", "--eval-limit=1").run["cases"]] == ["m"]
+    bare = project.pytest()
+    assert (bare.ret, provider.received) == (0, 0)
+
+
+def test_unplayable_puzzles_are_skipped_and_doubles_count_once(project, puzzles):
+    path = project.write_puzzles("mine.yml", [*puzzles[:3], puzzles[0]])
+    path.write_text(path.read_text().replace(f"- {puzzles[1].groups[0].words[0]}\n", "- ''\n", 1))
+    result = project.eval("--puzzles", "mine.yml", "-rs")
+    assert (result.ret, [case["id"] for case in result.run["cases"]]) == (0, ["1", "3"])
+    result.stdout.fnmatch_lines(["SKIPPED*"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--model google/gemini-2.5-flash", "Did you mean openrouter/google/gemini-2.5-flash"),
+        ("--model opnai/gpt-4o", "Did you mean openai/gpt-4o"),
+        ("--model openrouter/openai/gpt-5-mini", "has no key: set OPENROUTER_API_KEY"),
+        ("--model openai/gpt-4o --eval-lm temprature=0", "Did you mean temperature?"),
+        ("--model openai/gpt-5 --eval-lm max_tokens=100", "max_tokens >= 16000"),
+        ("--puzzles nowhere.yml", "nowhere.yml"),
+        ("--eval-rules chess", "classic, nyt, oneshot"),
+        ("--eval-limit 0", "--eval-limit takes a whole number"),
+        ("--eval-replies never", "--eval-replies takes"),
+        ("--eval-api-base localhost:80 --model x", "--eval-api-base takes a URL"),
+        ("--eval-html evals", "it is a folder"),
+        ("--eval-dir evals/test_connections.py/x", "Choose another --eval-dir"),
+        ("--model google/gemini-2.5-flash -n 2 --maxprocesses 2", "Did you mean openrouter/"),
+    ],
+)
+def test_bad_usage_is_one_message(project, options, message):
+    result = project.pytest("evals", *options.split())
+    assert (result.ret, result.text.count(message)) == (4, 1), result.text
+    assert "Traceback" not in result.text
+
+
+def test_the_embedding_player_is_the_default(project):
+    result = project.pytest("evals", "--eval-limit", 5, "--eval-json", "run.json")
+    assert (result.ret, {case["model"] for case in result.run["cases"]}) == (0, {"embedding/minilm"})
+    assert result.run["usage"]["cost"] == 0
+
+
+def test_offline_with_no_model_cached_says_so(project, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(project.path / "empty"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    result = project.pytest("evals")
+    assert result.ret == 4
+    assert "is not cached, and could not be downloaded" in result.text
+
+
+def test_cut_off_replies_are_losses_and_the_report_names_max_tokens(project, provider):
+    provider.respond = lambda messages: ("<reasoning>Let me th", "length")
+    result = project.eval("--eval-limit", 2)
+    assert [(case["success"], case["misses"]) for case in result.run["cases"]] == [(False, {"cut off": 3})] * 2
+    result.stdout.fnmatch_lines(["*6 cut off*max_tokens*"])
+
+
+def test_a_rejected_request_is_an_error_not_a_loss(project, provider, player, puzzles):
+    too_long = Raw(400, {"error": {"message": "Too long.", "code": "context_length_exceeded"}})
+    board = ", ".join(puzzles[1].words)
+    provider.respond = lambda messages: too_long if board in messages[-1]["content"] else player(messages)
+    project.write_puzzles("mine.yml", puzzles[:4])
+    result = project.eval("--puzzles", "mine.yml", "--eval-gate", "success>=0")
+    assert (result.ret, result.run["verdict"]) == (2, "incomplete")
+    assert [case["success"] is None for case in result.run["cases"]] == [False, True, False, False]
+    assert "Too long" in result.run["cases"][1]["error"]
+    result.stdout.fnmatch_lines(["solved * ?/3", "errors * 1", "undecided * success>=0 *"])
+
+
+def test_cases_wait_for_the_users_fixtures(project, provider):
+    project.write(
+        "evals/test_connections.py",
+        """
+        import dspy, pytest
+        from pytest_connections import Connections, ConnectionsSolver
+
+        ready = set()
+
+        class Needs(ConnectionsSolver):
+            def guess(self, **board):
+                assert ready >= {"session", dspy.settings.get("needs", "session")}
+                return super().guess(**board)
+
+        @pytest.fixture(scope="session", autouse=True)
+        def server():
+            ready.add("session")
+
+        @pytest.fixture
+        def narrow():
+            ready.add("narrow")
+            with dspy.context(needs="narrow"):
+                yield
+            ready.remove("narrow")
+
+        @pytest.mark.eval(Connections(Needs, name="ahead"))
+        def test_ahead(case): ...
+
+        @pytest.mark.eval(Connections(Needs, name="ahead"))
+        def test_same_cases_again(case):
+            assert case.prediction.finished
+
+        @pytest.mark.eval(Connections(Needs, rules="nyt", name="inline"))
+        def test_inline(case, narrow): ...
+
+        @pytest.mark.skipif("True", reason="never")
+        @pytest.mark.eval(Connections(rules="oneshot", name="skipped"))
+        def test_skipped(case): ...
+        """,
+    )
+    result = project.eval("--eval-limit", 3)
+    assert (result.ret, [case["task"] for case in result.run["cases"]]) == (0, ["ahead"] * 3 + ["inline"] * 3)
+    assert not any("You have one reply" in json.dumps(seen.body) for seen in provider.requests)
+
+
+OWN_MODEL_OPTION = """
+    def pytest_addoption(parser):
+        parser.addoption("--model", default="theirs")
+"""
+UNRELATED_TEST = """
+    import os, sys
+
+    def test_it(request):
+        assert request.config.getoption("--model") == os.environ["EXPECTED"]
+        assert not {"dspy", "pydantic", "pytest_connections.plugin.session"} & sys.modules.keys()
+"""
+
+
+@pytest.mark.parametrize(
+    ("conftest", "options", "expected"),
+    [
+        ("conftest.py", "--model mine", "mine"),
+        ("evals/conftest.py", "evals --model=mine -n 2", "mine"),
+        ("evals/conftest.py", "", "theirs"),
+    ],
+)
+def test_an_unrelated_suite_runs_as_before(pytester, monkeypatch, conftest, options, expected):
+    monkeypatch.setenv("EXPECTED", expected)
+    pytester.makepyfile(**{conftest: OWN_MODEL_OPTION, "evals/test_it.py": UNRELATED_TEST})
+    result = pytester.runpytest_subprocess("-p", "no:cacheprovider", *options.split())
+    result.assert_outcomes(passed=1)
+    assert ("2 workers" in result.stdout.str()) == ("-n" in options)
+    assert "evals:" not in result.stdout.str()
+    assert not list(pytester.path.glob(".*"))
+
+
+def test_an_unknown_short_name_is_still_refused(pytester):
+    pytester.makepyfile("def test_it(): ...")
+    result = pytester.runpytest_subprocess("--model", "x")
+    assert (result.ret, "unrecognized arguments: --model" in result.stderr.str()) == (4, True)
+
+
+def test_the_long_names_work_beside_a_suites_own(project, provider):
+    project.write("conftest.py", OWN_MODEL_OPTION)
+    result = project.eval("--eval-model", "ours", "--eval-limit", 1, model="theirs")
+    assert [case["model"] for case in result.run["cases"]] == ["ours"]
+
+
+def test_a_run_that_mixes_evals_with_other_tests_keeps_its_workers(project):
+    project.write("tests/test_unit.py", "def test_unit(): ...")
+    result = project.eval("tests", "-n", 2, "--eval-limit", 6)
+    assert (result.ret, len(result.run["cases"]), "2 workers" in result.text) == (0, 6, True)

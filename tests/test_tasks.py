@@ -1,0 +1,174 @@
+"""Users' own tasks, and the examples."""
+
+import csv
+import json
+import shutil
+
+import dspy
+import pytest
+import yaml
+
+from pytest_connections import Task
+from pytest_connections.errors import UsageError
+from tests.project import ROOT
+from tests.simulated.player import field, tagged
+
+TASK = """
+    import dspy, pytest
+    from pytest_connections import Task
+
+    class Program(dspy.Module):
+        def __init__(self):
+            self.predict = dspy.Predict("question -> answer")
+
+        def forward(self, question):
+            {forward}
+            return self.predict(question=question)
+
+    def metric(example, prediction, trace=None):
+        {metric}
+
+    examples = [dspy.Example(question=f"q{{n}}", answer="a").with_inputs("question") for n in range(1, 13)]
+
+    @pytest.mark.eval(Task("mine", Program(), examples, metric))
+    def test_mine(case): ...
+"""
+
+
+def write_task(project, forward="pass", metric="return True"):
+    shutil.rmtree(project.path / "evals")
+    project.write("evals/test_mine.py", TASK.format(forward=forward, metric=metric))
+
+
+@pytest.mark.parametrize(
+    ("answer", "scores"),
+    [
+        (True, {"success": 1, "score": 1}),
+        (0.7, {"success": 0, "score": 0.7}),
+        (0.8, {"success": 1, "score": 0.8}),
+        ({"a": True, "b": 0.5, "words": 30}, {"success": 0, "score": 0.75, "a": 1, "b": 0.5, "words": 30}),
+        ({"success": True, "a": 0}, {"success": 1, "score": 1, "a": 0}),
+        (dspy.Prediction(score=0.9, feedback="Good."), {"success": 1, "score": 0.9}),
+    ],
+)
+def test_what_a_metric_may_return(answer, scores):
+    task = Task("t", None, [], lambda *_: answer, scores=["a", "b"], counts=["words"], pass_mark=0.8)
+    assert task.score(None, None).scores == scores
+
+
+@pytest.mark.parametrize("answer", [None, "yes", float("nan"), 5, {"undeclared": 1}, {}])
+def test_what_a_metric_may_not_return(answer):
+    with pytest.raises((TypeError, ValueError), match="The metric of t gave"):
+        Task("t", None, [], lambda *_: answer).score(None, None)
+
+
+def test_an_example_given_twice_counts_once_unless_its_labels_differ():
+    def entries(*labels):
+        examples = [dspy.Example(id=n, q="same", a=label).with_inputs("q") for n, label in enumerate(labels)]
+        return Task("t", None, examples, bool).entries
+
+    assert [entry.id for entry in entries("x", "x")] == ["0"]
+    with pytest.raises(UsageError, match="different labels"):
+        entries("x", "y")
+
+
+@pytest.mark.parametrize("options", ["", "--optimize"])
+@pytest.mark.parametrize(
+    "fault", [{"forward": "1 / (question != 'q3')"}, {"metric": "return 1 / (example.question != 'q3')"}]
+)
+def test_an_exception_of_the_users_fails_with_its_traceback_and_is_no_score(project, fault, options):
+    write_task(project, **fault)
+    result = project.eval(*options.split())
+    assert (result.ret, result.run["verdict"]) == (1, "failed")
+    result.stdout.fnmatch_lines(["*1 / (*question != 'q3')", "E*ZeroDivisionError*"])
+    assert False not in [case["success"] for case in result.run["cases"]]
+    assert not list(project.path.rglob("*.program.yaml"))
+
+
+def test_a_reply_that_does_not_parse_is_a_miss_and_is_paid_for_once(project, provider):
+    write_task(project)
+    provider.respond = lambda messages: "No tags."
+    result = project.eval()
+    assert (result.ret, provider.received) == (0, 12)
+    assert {(case["success"], *case["misses"]) for case in result.run["cases"]} == {(False, "unreadable")}
+
+
+def test_a_dozen_examples_optimize_and_the_trace_is_filled_only_then(project):
+    write_task(project, metric="open('traces', 'a').write(f'{trace and len(trace)} '); return True")
+    result = project.eval("--optimize")
+    assert (result.ret, len(result.run["cases"])) == (0, 12)
+    assert (result.run["compiles"][0]["train"], result.run["compiles"][0]["validation"]) == (4, 2)
+    assert set((project.path / "traces").read_text().split()) == {"None", "1"}
+    result.stdout.fnmatch_lines(["sim * +0.0 (-3?.? to +3?.?), within noise *"])
+
+
+def test_a_task_with_no_model_says_so(project):
+    write_task(project)
+    result = project.pytest("evals")
+    assert (result.ret, "needs a --model" in result.text) == (4, True)
+    assert project.pytest().ret == 0
+
+
+def test_a_solver_with_several_predictors(project, player):
+    player.demo_bonus = 0.1
+    project.write(
+        "evals/test_connections.py",
+        """
+        import dspy, pytest
+        from pytest_connections import Connections, ConnectionsSolver
+
+        class Brainstormer(ConnectionsSolver):
+            def __init__(self, rules):
+                super().__init__(rules)
+                self.brainstorm = dspy.Predict("words -> themes")
+
+            def guess(self, history_feedback, **board):
+                themes = self.brainstorm(words=board["available_words"]).themes
+                return self.predict(history_feedback=f"{history_feedback}\\nIdeas: {themes}", **board)
+
+        @pytest.mark.eval(Connections(Brainstormer, name="brainstormer"))
+        def test_puzzle(case): ...
+        """,
+    )
+    assert project.eval("--optimize", "--eval-split", "10,5,5").ret == 0
+    snapshot = yaml.safe_load((project.snapshots / "brainstormer.classic.sim.program.yaml").read_text())
+    assert snapshot["predictors"].keys() == {"predict.predict", "brainstorm"}
+    prompt = (project.snapshots / "brainstormer.classic.sim.prompt.txt").read_text()
+    assert "brainstorm: user" in prompt
+    assert "predict.predict: user" in prompt
+
+
+@pytest.mark.parametrize(("other", "status"), [("other", 0), ("technical", 1)])
+def test_the_ticket_example_catches_a_category_that_the_average_hides(project, provider, other, status):
+    shutil.copytree(ROOT / "examples" / "tickets", project.path / "tickets")
+    with (ROOT / "examples/tickets/tickets.csv").open(encoding="utf-8") as file:
+        labels = {row["ticket"]: row["category"].replace("other", other) for row in csv.DictReader(file)}
+    provider.respond = lambda messages: tagged(category=labels[field("ticket", messages[-1]["content"])])
+    result = project.eval(folder="tickets")
+    assert result.ret == status
+    failed = [check["name"] for check in result.run["checks"] if check["verdict"] == "failed"]
+    assert (len(result.run["checks"]), failed) == (4, ["success[category=other]>=70%"] * status)
+
+
+@pytest.mark.parametrize("lenient", [False, True])
+def test_the_qa_example_meters_its_judge_and_gates_it(project, provider, lenient):
+    shutil.copytree(ROOT / "examples" / "qa", project.path / "qa")
+    rows = yaml.safe_load((ROOT / "examples/qa/questions.yml").read_text(encoding="utf-8"))
+    right = {row["question"]: row["right"] for row in rows}
+
+    def respond(messages):
+        question, answer = (field(name, messages[-1]["content"]) for name in ("question", "answer"))
+        is_judge = "<reference>" in messages[-1]["content"]
+        return tagged(correct=lenient or answer == right[question]) if is_judge else tagged(answer=right[question])
+
+    provider.respond, provider.delay = respond, 0.02
+    result = project.eval("-n", 4, "--eval-lm", "temperature=0.9", "-o", "eval_folders=qa", folder="qa")
+    assert (result.ret, provider.peak, result.run["usage"]["calls"]) == (int(lenient), 4, len(provider.bills))
+    sent = {("<reference>" in json.dumps(s.body), s.body["model"], s.body["temperature"]) for s in provider.requests}
+    assert sent == {(False, "sim", 0.9), (True, "gpt-4o-mini", 0)}
+    assert {c["task"]: c["verdict"] for c in result.run["checks"]} == {
+        "qa": "passed",
+        "judge": "failed" if lenient else "passed",
+    }
+    project.eval("--eval-lm", "temperature=0.9", folder="qa")
+    assert provider.received == 0
