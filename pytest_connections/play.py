@@ -11,6 +11,7 @@ from pytest_connections.lm.errors import CallFailed
 from pytest_connections.lm.flaws import Flaw, flaw_of
 from pytest_connections.lm.scope import Scope
 from pytest_connections.results.run import Case
+from pytest_connections.storage import encodable
 from pytest_connections.task import Scored, Task, plain
 
 # A reply that does not parse is the model's miss, not a reason to pay for a second one.
@@ -66,7 +67,7 @@ def play(
         outcome |= {"success": None, "error": str(failure)}
     except Exception as error:
         exception = error
-        outcome |= {"success": None, "error": f"{type(error).__name__}: {error}", "scores": {}}
+        outcome |= {"success": None, "error": encodable(f"{type(error).__name__}: {error}"), "scores": {}}
     seconds = sum(reply.seconds for reply in scope.replies)
     outcome |= {"usage": scope.usage, "cost": scope.cost, "seconds": round(seconds, 4)}
     return Played(planned.model_copy(update=outcome), prediction, exception)

@@ -11,6 +11,11 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def encodable(text: str) -> str:
+    """Text without lone surrogates, which JSON lets in but no file, database or request can hold."""
+    return text.encode(errors="replace").decode()
+
+
 def write_whole(path: Path, text: str) -> None:
     """Replace a file in one step, so that a crash or a full disk leaves the old one as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)

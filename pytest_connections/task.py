@@ -1,5 +1,6 @@
 """What an eval is: a DSPy program, examples, a metric and slices."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ import dspy
 from pydantic_core import to_jsonable_python
 
 from pytest_connections.errors import UsageError
-from pytest_connections.storage import fingerprint
+from pytest_connections.storage import encodable, fingerprint
 
 Metric = Callable[[dspy.Example, dspy.Prediction, list[Any] | None], Any]
 
@@ -56,12 +57,15 @@ class Scored:
 
 def plain(value: object) -> Any:
     """A value as JSON data."""
-    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings", fallback=_plain_object)
+    data = to_jsonable_python(value, bytes_mode="base64", fallback=_plain_object)
+    return json.loads(encodable(json.dumps(data, ensure_ascii=False)), parse_constant=str)
 
 
 def _plain_object(value: object) -> object:
     if isinstance(value, dspy.Example):
         return dict(value.items())
+    if hasattr(value, "tolist"):  # NumPy's repr leaves out the middle of an array
+        return value.tolist()
     # A default repr holds a memory address, which would give an example a new key in every run.
     return vars(value) if type(value).__repr__ is object.__repr__ else repr(value)
 

@@ -118,6 +118,7 @@ def test_repeats_are_independent_samples_also_when_reused(project, provider, pla
 def test_stopping_early(project, provider, report, gate, status):
     result = project.eval("--eval-stop-early", "--eval-gate", gate, "-n", 4)
     assert (result.ret, "stopped early" in result.text) == (status, True)
+    assert (result.run["failures"], result.run["checks"][0]["verdict"]) == ([], result.run["verdict"])
     assert result.run["usage"]["calls"] == len(provider.bills) < 950 / 3
     provider.delay = 0.01  # another order of finishing
     again = project.eval("--eval-stop-early", "--eval-gate", gate, "-n", 16, "--eval-replies", "fresh")

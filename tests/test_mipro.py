@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_connections import Connections, Task
-from pytest_connections.lm.gateway import Gateway, Policy
+from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.ledger import Ledger
+from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.scope import Scope, intercept_calls
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.optimize.compile import Recipe, compile_program

@@ -8,9 +8,10 @@ import pytest
 from pytest_connections.lm import retries
 from pytest_connections.lm.errors import CallFailed, Stopped
 from pytest_connections.lm.flaws import Flaw, flaw_of
-from pytest_connections.lm.gateway import Gateway, Policy
+from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.ledger import Ledger
 from pytest_connections.lm.limiter import Lane
+from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.prices import Price
 from pytest_connections.lm.scope import Scope, intercept_calls
 from pytest_connections.lm.secrets import Secrets

@@ -2,9 +2,6 @@
 
 import json
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
@@ -12,7 +9,6 @@ from typing import Any
 from dspy import lm15
 from dspy._vendor.lm15.errors import map_http_error
 from dspy._vendor.lm15.providers.gemini import _gemini_usage
-from dspy._vendor.lm15.transports import TransportRequest, TransportResponse
 from dspy.clients.errors import wrap_error
 from dspy.utils import exceptions as dspy_errors
 
@@ -148,36 +144,6 @@ def vetted(response: lm15.Response) -> lm15.Response:
         parts = (*response.message.parts, _REPLIES[Fault.REFUSED][1])
         return replace(response, message=replace(response.message, parts=parts))
     return response
-
-
-class Recorder:
-    """A transport that gives errors their JSON back. DSPy keeps only a message and a code."""
-
-    def __init__(self, inner: Any = None) -> None:
-        self._inner = inner
-        self._thread = threading.local()
-
-    @contextmanager
-    def recording(self) -> Iterator[None]:
-        chunks: list[bytes] = []
-        self._thread.chunks = chunks
-        try:
-            yield
-        except lm15.ProviderError as error:
-            with suppress(ValueError):
-                error.body = json.loads(b"".join(chunks))
-            raise
-
-    def stream(self, request: TransportRequest) -> TransportResponse:
-        response = self._inner.stream(request)
-
-        def chunks() -> Iterator[bytes]:
-            for chunk in response:
-                self._thread.chunks.append(chunk)
-                yield chunk
-
-        head = {name: getattr(response, name) for name in ("status", "reason", "headers", "http_version")}
-        return TransportResponse(**head, chunks=chunks(), release=lambda _: response.close())
 
 
 def _object(value: object) -> dict[str, Any]:

@@ -4,11 +4,9 @@ import hashlib
 import json
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dspy
@@ -21,34 +19,23 @@ from pytest_connections.errors import UsageError
 from pytest_connections.lm import faults
 from pytest_connections.lm.errors import Stopped
 from pytest_connections.lm.ledger import Books
-from pytest_connections.lm.limiter import Lane, Limiter
+from pytest_connections.lm.limiter import Limiter
 from pytest_connections.lm.models import at_server, check_model
-from pytest_connections.lm.prices import Price, usage_of
-from pytest_connections.lm.retries import Health, Retries
+from pytest_connections.lm.policy import Policy
+from pytest_connections.lm.prices import usage_of
+from pytest_connections.lm.retries import Retries
 from pytest_connections.lm.route import Route
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.store import ReplyStore, Stored, StoreError
 from pytest_connections.results.run import Usage
 from pytest_connections.results.wording import counted, dollars
+from pytest_connections.storage import encodable
 
 _REPLAYED = Usage(replayed=1)
 _NOTHING = Usage()
 _FREE = Usage(calls=1)
 # A reply is masked only for what is too long to be an ordinary word.
 _SHORTEST_KEY = 16
-
-
-@dataclass(frozen=True)
-class Policy:
-    """The run's options that bear on calls. Stored replies from `since` on, in epoch seconds, are reused."""
-
-    store: Path
-    slots: int = 8
-    since: float = 0.0
-    offline: bool = False
-    api_base: str | None = None
-    patience: float = 90.0
-    prices: Mapping[str, Price] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -73,8 +60,6 @@ class Gateway:
         self._lock = threading.Lock()
         self._store: ReplyStore | None = None
         self._routes: dict[str, Route] = {}
-        self._lanes: dict[tuple[str, str], Lane] = defaultdict(lambda: Lane(policy.slots))
-        self._health: dict[tuple[str, str], Health] = defaultdict(lambda: Health(policy.patience))
         self._under_way: dict[str, Future[Reply]] = {}
         self._counted: set[str] = set()
         self._calls = 0
@@ -84,9 +69,7 @@ class Gateway:
         clients = {key: value for key, value in (lm.kwargs | dict(options)).items() if key in CLIENT_KEYS}
         name = repr((lm.model, lm.model_type, id(lm.engine), clients))
         if name not in self._routes:
-            served = at_server(lm.copy(**clients), self.policy.api_base)
-            price = self.policy.prices.get(lm.model)
-            self._routes.setdefault(name, Route(served, self.policy.slots, self.secrets, price))
+            self._routes.setdefault(name, Route(lm.copy(**clients), self.policy, self.secrets))
         return self._routes[name]
 
     def describe(self, lm: dspy.BaseLM) -> list[object]:
@@ -185,7 +168,7 @@ class Gateway:
             response = response_from_dict(json.loads(stored.response))
         except (KeyError, TypeError, ValueError) as error:
             raise store.damaged("a reply in it cannot be read") from error
-        self._health[route.endpoint, route.lm.model].has_replied = True
+        route.health.has_replied = True
         if key in self._counted:
             return Reply(response, _NOTHING, stored.cost, stored.seconds)
         self._counted.add(key)
@@ -195,36 +178,31 @@ class Gateway:
     def _buy(self, route: Route, request: Request, key: str, priority: int) -> Reply:
         if self.policy.offline:
             raise self._stop(
-                f"--eval-replies replay makes no calls, and no stored reply of {route.lm.model} fits this "
+                f"--eval-replies replay makes no calls, and no stored reply of {route.name} fits this "
                 "request. The prompt, settings or server may have changed. Run without it."
             )
-        with self._lock:
-            lane, health = (
-                self._lanes[route.endpoint, route.lm.model],
-                self._health[route.endpoint, route.lm.model],
-            )
-        retries = Retries(health, route.key_variable)
+        retries = Retries(route.health, route.key_variable)
         while True:
             # The slot is held until the reply is stored and charged, so the cap is passed only by calls in flight.
-            with self.limiter.slot(lane, priority):
+            with self.limiter.slot(route.lane, priority):
                 self._check_running()
                 started = time.monotonic()
                 try:
-                    response, cost = _attempt(route, request, health)
+                    response, cost = _attempt(route, request)
                 except Exception as error:
-                    wait = self._wait_after(error, route, lane, retries)
+                    wait = self._wait_after(error, route, retries)
                 else:
-                    lane.succeeded()
+                    route.lane.succeeded()
                     self.last_fault = None
                     return self._keep(key, response, cost, time.monotonic() - started)
             self._stopping.wait(wait)
 
-    def _wait_after(self, error: Exception, route: Route, lane: Lane, retries: Retries) -> float:
+    def _wait_after(self, error: Exception, route: Route, retries: Retries) -> float:
         fault = faults.classify(error)
         if fault is faults.Fault.RATE_LIMIT:
-            lane.refused()
-        self.last_fault = self.secrets.scrub(faults.describe(error))[:500]
-        problem = f"{route.lm.model} at {route.endpoint}: {self.last_fault}"
+            route.lane.refused()
+        self.last_fault = self.secrets.scrub(encodable(faults.describe(error)))[:500]
+        problem = f"{route.name} at {route.endpoint}: {self.last_fault}"
         try:
             return retries.wait_after(fault, problem, faults.retry_after(error))
         except Stopped as stopped:
@@ -232,8 +210,7 @@ class Gateway:
 
     def _keep(self, key: str, response: Response, cost: float | None, seconds: float) -> Reply:
         text = json.dumps(response_to_dict(response), ensure_ascii=False)
-        # A lone surrogate could be neither stored nor sent back in the next prompt.
-        kept = self.secrets.mask(text.encode(errors="replace").decode(), _SHORTEST_KEY)
+        kept = self.secrets.mask(encodable(text), _SHORTEST_KEY)
         if kept != text:
             response = response_from_dict(json.loads(kept))
         usage = usage_of(response, cost)
@@ -246,7 +223,8 @@ class Gateway:
         return Reply(response, usage, cost, seconds)
 
 
-def _attempt(route: Route, request: Request, health: Health) -> tuple[Response, float | None]:
+def _attempt(route: Route, request: Request) -> tuple[Response, float | None]:
+    health = route.health
     health.calls_started.append(started := time.monotonic())
     try:
         response = route.send(request)

@@ -11,10 +11,14 @@ from dspy.clients.engines.lm15_engine import LM15Engine
 from dspy.clients.requests import build_request
 
 from pytest_connections.errors import UsageError
-from pytest_connections.lm.faults import Recorder, vetted
-from pytest_connections.lm.prices import Price, PriceList, reported_cost, with_whole_usage
+from pytest_connections.lm.faults import vetted
+from pytest_connections.lm.limiter import Lane
+from pytest_connections.lm.models import at_server
+from pytest_connections.lm.policy import Policy
+from pytest_connections.lm.prices import PriceList, reported_cost, with_whole_usage
+from pytest_connections.lm.retries import Health
 from pytest_connections.lm.secrets import Secrets, basic_auth, public, without_login
-from pytest_connections.lm.transport import DeadlineTransport
+from pytest_connections.lm.transport import Transport
 
 # Reasoning models can think for minutes, and a reply that is given up on is still paid for.
 DEFAULT_DEADLINE = 600.0
@@ -23,14 +27,17 @@ DEFAULT_DEADLINE = 600.0
 class Route:
     """A single attempt at a call. Storing, limiting and retrying are the gateway's."""
 
-    def __init__(self, lm: dspy.BaseLM, connections: int, secrets: Secrets, price: Price | None) -> None:
-        self.lm = lm
+    def __init__(self, asked_for: dspy.BaseLM, policy: Policy, secrets: Secrets) -> None:
+        self.name: str = asked_for.model
+        self.lm = lm = at_server(asked_for, policy.api_base)
+        self.lane = Lane(policy.slots)
+        self.health = Health(policy.patience)
         self.is_local = bool(getattr(lm.engine, "local", False))
         self.key_variable: str | None = None
-        self._price = price
+        self._price = policy.prices.get(self.name)
         self._price_list = PriceList(None, lm.model)
         self._engine: Any = None
-        self._recorder = Recorder()
+        self._transport: Transport | None = None
         secrets.add(lm.kwargs.get("api_key"))
         if not isinstance(lm.engine, str):
             self.endpoint = f"{type(lm.engine).__module__}.{type(lm.engine).__qualname__}"
@@ -41,18 +48,18 @@ class Route:
         secrets.add_url(url)
         self.endpoint = public(url) or getattr(selection.resolution, "provider", "litellm")
         if selection.native:
-            self._connect(selection, url, connections)
+            self._connect(selection, url, policy.slots)
 
     def _connect(self, selection: Any, url: str, connections: int) -> None:
         provider, self.key_variable = selection.resolution.provider, selection.resolution.env_key
         key = selection.clients.get("api_key") or os.environ.get(self.key_variable or "", "").strip()
         key = key or ("no-key" if url else None)
         deadline = float(selection.clients.get("timeout") or DEFAULT_DEADLINE)
-        self._recorder = Recorder(DeadlineTransport(deadline, connections, basic_auth(url)))
+        self._transport = Transport(deadline, connections, basic_auth(url))
         config = lm15.RouterConfig(
             api_keys={provider: key} if key else None,
             base_urls={provider: without_login(url)} if url else None,
-            transport=self._recorder,
+            transport=self._transport,
             providers=tuple(registered.definition for registered in lm15.registered_providers()),
         )
         self._engine = LM15Engine(config, model_type=self.lm.model_type)
@@ -70,16 +77,19 @@ class Route:
             except lm15.NotConfiguredError as error:
                 variables = " or ".join(error.env_keys or ())
                 fix = f"no key: set {variables}." if variables else str(error)
-                raise UsageError(f"The model {self.lm.model} has {fix}") from None
+                raise UsageError(f"The model {self.name} has {fix}") from None
             except lm15.LM15Error as error:
-                raise UsageError(f"Cannot use the model {self.lm.model}: {error}") from None
+                raise UsageError(f"Cannot use the model {self.name}: {error}") from None
 
     def send(self, request: lm15.Request) -> lm15.Response:
         # Without an engine of ours, the call needs LiteLLM, which DSPy sets up.
         engine = self._engine or execution._engine(self.lm, execution.prepare(self.lm, request, {}), False)[0]
-        with self._recorder.recording():
+        try:
             response = engine.complete(request)
             return response if engine is self.lm.engine else with_whole_usage(vetted(response))
+        except lm15.ProviderError as error:
+            error.body = self._transport and self._transport.last_body()
+            raise
 
     def cost(self, request: lm15.Request, response: lm15.Response) -> float | None:
         if (reported := reported_cost(response)) is not None:

@@ -83,7 +83,6 @@ def compile_program(
     data = {"trainset": [entry.example for entry in split.train]}
     if "valset" in inspect.signature(optimizer.compile).parameters:
         data["valset"] = [entry.example for entry in split.validation]
-    on_phase("starting")
     try:
         # A reply that does not parse is a miss, and no number of misses is a reason to give up.
         with scope.entered(**program_settings(recipe.lm), max_errors=sys.maxsize):

@@ -51,9 +51,7 @@ class SavedProgram(BaseModel):
         return _to_yaml(self.model_dump()["predictors"])
 
     def dumps(self) -> str:
-        # The keys come last, several to a line, so that a diff is about the prompt.
-        seen = yaml.safe_dump({"seen": self.seen}, default_flow_style=None, width=110)
-        return _to_yaml(self.model_dump(exclude={"seen"})) + seen
+        return _to_yaml(self.model_dump())
 
     def applied_to(self, program: M) -> M:
         """A copy of `program` with these instructions and demos. Its models stay as they are."""

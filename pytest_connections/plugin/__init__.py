@@ -50,7 +50,8 @@ def pytest_report_header(config: pytest.Config) -> str | None:
     if not concurrency.only_evals:
         return None
     where = "shared among xdist workers" if getattr(config.option, "tx", None) else "on threads in one process"
-    return f"evals: up to {concurrency.slots} model calls in flight, {where}"
+    calls = "one model call" if concurrency.slots == 1 else f"up to {concurrency.slots} model calls"
+    return f"evals: {calls} in flight, {where}"
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -32,7 +32,7 @@ class Optimization:
     prompt_model: dspy.BaseLM
     snapshots: Snapshots
     settings: Settings
-    phase: str = "waiting"
+    phase: str = "compiling"
     future: Future[None] | None = None
     rivals: list[EvalCase] = field(default_factory=list)
     """The accepted program's cases. They decide the snapshot, but are neither tests nor results."""

@@ -70,13 +70,13 @@ class Player:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         """Outermost, so that the fixtures are ready and output is no longer captured."""
         case = case_of(item)
-        if case and case.contender.settled.is_set():
-            item.stash[_NOTE] = Note(unplayed=True)
-            pytest.skip("the verdict is settled")
         try:
             yield
-            if case is None or item.config.getoption("setuponly", False):
+            if case is None:
                 return
+            if case.contender.settled.is_set():
+                item.stash[_NOTE] = Note(unplayed=True)
+                pytest.skip("the verdict is settled")
             self._play_ahead(item)
             if case.contender.failure and case.contender in self._failure_shown:
                 pytest.skip("there is no compiled program")

@@ -1,5 +1,6 @@
 """Shows that the run is alive while pytest waits for a case."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
@@ -14,7 +15,7 @@ _LOG_INTERVAL = 10.0
 
 
 class Progress:
-    """A line that is rewritten in place on a terminal. In a log, a line per phase and every ten seconds."""
+    """A line that is rewritten in place on a terminal. In a log, a line per phase, and after ten silent seconds."""
 
     def __init__(self, config: pytest.Config, status: Callable[[], tuple[str, str]]) -> None:
         silent = hasattr(config, "workerinput") or config.get_verbosity() < -1
@@ -26,6 +27,7 @@ class Progress:
 
     def wait_for(self, futures: Iterable[Future[Any]], meanwhile: Callable[[], None] = lambda: None) -> None:
         pending = [future for future in futures if not future.done()]
+        self._logged_at = time.monotonic()
         try:
             while pending and wait(pending, _TICK).not_done:
                 meanwhile()
@@ -44,8 +46,8 @@ class Progress:
             # Make room for a line below pytest's own, write there, and go back.
             self._draw(f"\x1bD\x1bM\x1b7\x1bE{line[: self._terminal._tw.fullwidth - 1]}\x1b[K\x1b8")
             self._drawn = True
-        elif phase != self._logged_phase or time.monotonic() - self._logged_at > _LOG_INTERVAL:
-            self._logged_at, self._logged_phase = time.monotonic(), phase
+        elif (phase and _stage(phase) != self._logged_phase) or time.monotonic() - self._logged_at > _LOG_INTERVAL:
+            self._logged_at, self._logged_phase = time.monotonic(), _stage(phase)
             self._terminal.write_line(line)
             self._terminal.flush()
 
@@ -53,3 +55,7 @@ class Progress:
         # Past the terminal writer, which would count the codes as the width of pytest's line.
         self._terminal._tw._file.write(codes)
         self._terminal.flush()
+
+
+def _stage(phase: str) -> str:
+    return re.sub(r"\d+", "", phase)

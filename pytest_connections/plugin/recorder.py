@@ -126,7 +126,7 @@ class Recorder:
         problems = Outputs(json=saved).write(run) + outputs.write(run)
         here = self._config.invocation_params.dir
         shown = shlex.quote(str(saved.relative_to(here) if saved.is_relative_to(here) else saved))
-        self._closing_lines = problems or [f"Read a case with: pytest-connections show ID {shown}"]
+        self._closing_lines = problems or [f"Read a case with: pytest-connections show ID {shown}"] * bool(run.cases)
         self._closing_lines += filter(None, [outputs.log(run, shown)])
         return not problems
 

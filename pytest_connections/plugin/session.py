@@ -10,7 +10,8 @@ from typing import Any, Self
 import pytest
 
 from pytest_connections.errors import UsageError
-from pytest_connections.lm.gateway import Gateway, Policy
+from pytest_connections.lm.gateway import Gateway
+from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.prices import Price
 from pytest_connections.lm.scope import intercept_calls
 from pytest_connections.lm.secrets import Secrets

@@ -27,7 +27,8 @@ def tables(run: Run) -> list[Table]:
     found: list[Table] = []
     for task in dict.fromkeys(arm.task for arm in run.arms):
         arms = [arm for arm in run.arms if arm.task == task]
-        found += [_results(run, arms), _slices(run, arms), _leaderboard(run, task), _lifts(run, task)]
+        if any(case.task == task for case in run.cases):
+            found += [_results(run, arms), _slices(run, arms), _leaderboard(run, task), _lifts(run, task)]
     found += [_changes(comparison) for comparison in run.comparisons]
     return [table for table in found if table.rows]
 

@@ -21,7 +21,8 @@ def render(run: Run) -> str:
 
 
 def verdict_line(run: Run) -> str:
-    line = one_line(f"Verdict: {run.verdict}" + (f". {run.reason}" if run.reason else ""))
+    reason = run.reason or ("" if run.checks else "There was no gate to fail.")
+    line = one_line(f"Verdict: {run.verdict}. {reason}")
     return f"{line}\nResume with: {printable(run.resume)}" if run.resume else line
 
 
@@ -41,7 +42,11 @@ def outcome(case: Case) -> str:
 def render_case(case: Case) -> str:
     repeat = f", repeat {case.repeat}" if case.repeat else ""
     lines = [f"{case.task} {case.id} on {case.model} ({case.program}{repeat}): {outcome(case)}"]
-    scores = ", ".join(f"{name} {value:g}" for name, value in case.scores.items())
+    scores = [
+        f"{name} {value:g}"
+        for name, value in case.scores.items()
+        if name != "success" and (name != "score" or value != case.success)
+    ]
     lines += _outline({"error": case.error, "scores": scores, **case.detail}, "  ")
     return printable("\n".join(lines))
 
@@ -51,12 +56,25 @@ def _outline(data: dict[str, Any], indent: str) -> Iterator[str]:
         if isinstance(value, dict):
             yield f"{indent}{name}:"
             yield from _outline(value, indent + "  ")
-        elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        elif _is_records(value):
             yield f"{indent}{name}:"
-            for number, item in enumerate(value, start=1):
-                lines = list(_outline(item, indent + "    ")) or [""]
-                yield f"{indent}{number:>2}. {lines[0].lstrip()}"
-                yield from lines[1:]
-        elif value not in (None, "", []):
-            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            for number, record in enumerate(value, start=1):
+                yield from _record(number, record, indent)
+        elif text := _text(value):
             yield f"{indent}{name}: " + text.replace("\n", f"\n{indent}  | ")
+
+
+def _record(number: int, record: dict[str, Any], indent: str) -> Iterator[str]:
+    if any(isinstance(value, dict) or _is_records(value) for value in record.values()):
+        first, *rest = list(_outline(record, indent + "    ")) or [""]
+        yield from [f"{indent}{number:>2}. {first.lstrip()}", *rest]
+    else:
+        yield f"{indent}  - " + one_line(" | ".join(filter(None, map(_text, record.values()))))
+
+
+def _is_records(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
+
+
+def _text(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)

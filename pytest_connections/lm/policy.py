@@ -1,0 +1,20 @@
+"""The run's options that bear on calls."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_connections.lm.prices import Price
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Stored replies from `since` on, in epoch seconds, are reused."""
+
+    store: Path
+    slots: int = 8
+    since: float = 0.0
+    offline: bool = False
+    api_base: str | None = None
+    patience: float = 90.0
+    prices: Mapping[str, Price] = field(default_factory=dict)
