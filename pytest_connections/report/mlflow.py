@@ -1,0 +1,263 @@
+"""`--eval-mlflow`: an MLflow run per arm, with its settings, scores and program, and a trace per case.
+
+Spans are built from the finished run and sent in batches. MLflow's tracer would export them in the
+background, where a failure is only a warning.
+"""
+
+import json
+import logging
+import os
+import re
+import secrets
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from pytest_connections.results.measure import by_slice, estimate, pass_rates
+from pytest_connections.results.run import Arm, Case, Run, known_sum
+from pytest_connections.results.wording import counted
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Span
+
+DEFAULT_EXPERIMENT = "pytest-connections"
+
+_BATCH = 100  # the most traces that MLflow links to a run at once
+_QUIET = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+# Left to itself, MLflow retries a server that is down for minutes.
+_FIRST_CONTACT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "8", "PGCONNECT_TIMEOUT": "8"}
+_WRITING = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+
+
+class LoggingError(Exception):
+    """The run is not in MLflow, or not all of it."""
+
+
+def log_run(run: Run, uri: str) -> str:
+    """Log the run to a tracking server or database, and say what went where."""
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
+    where = re.sub(r"(?<=://)(?!/).*@|^[^/]*@", "", uri).partition("?")[0]
+    try:
+        with _quiet():
+            with _environment(_FIRST_CONTACT, as_defaults=True):
+                client, experiment = _connect(uri, name)
+            with _environment(_WRITING, as_defaults=True):
+                for arm in run.arms:
+                    _log_arm(client, experiment, run, arm)
+    except Exception as error:  # MLflow lets through those of requests, SQLAlchemy and each artifact store
+        raise LoggingError(f"Could not log to MLflow at {where}: {_reason(error, uri)}.") from None
+    logged = f"{counted(len(run.arms), 'run')} and {counted(len(run.cases), 'trace')}"
+    return f"Logged {logged} to the MLflow experiment {name} at {where}."
+
+
+def _connect(uri: str, name: str) -> tuple["MlflowClient", str]:
+    if "://" not in uri or uri.startswith("file:"):
+        raise ValueError("give a server or a database, such as http://localhost:5000 or sqlite:///mlflow.db")
+    from mlflow import MlflowClient
+
+    artifacts = None if uri.startswith(("http:", "https:")) else _open_database(uri)
+    client = MlflowClient(uri)
+    found = client.get_experiment_by_name(name)
+    return client, found.experiment_id if found else client.create_experiment(name, artifacts)
+
+
+def _open_database(uri: str) -> str:
+    """Try it once, since MLflow's retries have no setting. Returns the place for artifacts."""
+    from sqlalchemy import NullPool, create_engine
+
+    engine = create_engine(uri, poolclass=NullPool)
+    folder = Path(engine.url.database or "").parent if engine.name == "sqlite" else Path()
+    folder.mkdir(parents=True, exist_ok=True)
+    engine.connect().close()
+    return (folder / "mlflow-artifacts").resolve().as_uri()
+
+
+def _log_arm(client: "MlflowClient", experiment: str, run: Run, arm: Arm) -> None:
+    from mlflow.entities import Metric, Param
+
+    cases = run.cases_by_arm()[arm.id]
+    started = int(run.started.timestamp() * 1000)
+    run_id = client.create_run(experiment, started, _tags(run, arm), " ".join(arm.id)).info.run_id
+    try:
+        metrics = [Metric(key, value, started, 0) for key, value in _metrics(run, arm, cases) if value is not None]
+        params = [Param(key, str(value)) for key, value in _params(run, arm).items() if value != ""]
+        client.log_batch(run_id, metrics, params, synchronous=True)
+        client.log_text(run_id, run.dumps(), "run.json")
+        if arm.prompt:
+            client.log_text(run_id, arm.prompt, "program.txt")
+        _log_traces(client, experiment, run_id, [_spans(case, run) for case in cases])
+    except BaseException:
+        with suppress(Exception), _environment(_FIRST_CONTACT):
+            client.set_terminated(run_id, "FAILED")  # so that a part is not taken for the whole
+        raise
+    client.set_terminated(run_id, end_time=started + int(run.seconds * 1000))
+
+
+def _tags(run: Run, arm: Arm) -> dict[str, str]:
+    checks = [f"{c.name}: {c.verdict}" for c in run.checks if (c.task, c.model) == (arm.task, arm.model)]
+    tags = {"verdict": run.verdict.value, "reason": run.reason, "gates": "; ".join(checks)}
+    return {name: value for name, value in tags.items() if value}
+
+
+def _params(run: Run, arm: Arm) -> dict[str, object]:
+    fields = {"task", "model", "program", "program_id", "origin", "rules", "sample_id", "stopped_early"}
+    return {
+        **{_key(name): value for name, value in arm.settings.items()},
+        **{_key("version", name): version for name, version in run.versions.items()},
+        **arm.model_dump(mode="json", include=fields),
+    }
+
+
+def _metrics(run: Run, arm: Arm, cases: list[Case]) -> Iterator[tuple[str, float | None]]:
+    """None stands for a figure that is unknown."""
+    for score in ["success", "score", *arm.scores, *arm.counts]:
+        if found := estimate(arm, cases, score):
+            yield _key(score), found.mean
+            yield from zip([f"{_key(score)}.low", f"{_key(score)}.high"], found.interval or (), strict=False)
+    for (name, value), sliced in by_slice(cases).items():
+        if found := estimate(arm, sliced):
+            yield _key("success", name, value), found.mean
+    if repeated := pass_rates(cases):
+        k, ever, always = repeated
+        yield from {f"pass_at_{k}": ever, f"pass_all_{k}": always}.items()
+    for comparison in run.comparisons:
+        if comparison.arm == arm.id:
+            yield _key("change", comparison.against), comparison.changes[0].after - comparison.changes[0].before
+    yield "cases/played", len(cases)
+    yield "cases/errors", sum(case.error is not None for case in cases)
+    yield "cases/cost", known_sum(case.cost for case in cases) if cases else None
+    yield from ((_key("whole_run", name), figure) for name, figure in run.usage)
+
+
+def _key(*parts: str) -> str:
+    """A name that MLflow accepts."""
+    return "/".join(re.sub(r"[^\w -]", "_", part)[:80] for part in parts)
+
+
+def _log_traces(client: "MlflowClient", experiment: str, run_id: str, traces: list[list["Span"]]) -> None:
+    from mlflow.tracing.client import TracingClient
+
+    tracing = TracingClient(client.tracking_uri)
+    for start in range(0, len(traces), _BATCH):
+        batch = traces[start : start + _BATCH]
+        tracing.log_spans(experiment, [span for spans in batch for span in spans])
+        client.link_traces_to_run([spans[0].trace_id for spans in batch], run_id)
+    # A store can drop a trace and still answer that all is well.
+    if (kept := _count_traces(client, experiment, run_id)) != len(traces):
+        raise LoggingError(f"it kept {kept:,} of {counted(len(traces), 'trace')}")
+
+
+def _count_traces(client: "MlflowClient", experiment: str, run_id: str) -> int:
+    count, token = 0, None
+    while True:
+        page = client.search_traces(locations=[experiment], run_id=run_id, include_spans=False, page_token=token)
+        count += len(page)
+        if not (token := page.token):
+            return count
+
+
+def _spans(case: Case, run: Run) -> list["Span"]:
+    """The case, then its turns. A turn's time is not recorded, so turns have an order but no length."""
+    from mlflow.entities import Span
+
+    trace_id, root_id = f"tr-{secrets.token_hex(16)}", secrets.token_hex(8)
+    start = int((case.started or run.started.timestamp()) * 1e9)
+
+    def span(name: str, attributes: Mapping[str, object], **fields: object) -> Span:
+        encoded = {
+            f"mlflow.{key}": json.dumps(value, ensure_ascii=False)
+            for key, value in {"traceRequestId": trace_id, **attributes}.items()
+        }
+        usual = {"span_id": secrets.token_hex(8), "parent_span_id": root_id, "status": {"code": "OK"}}
+        return Span.from_dict({"name": name, "trace_id": trace_id, "attributes": encoded, **usual, **fields})
+
+    detail = dict(case.detail)
+    turns = detail.pop("turns") if isinstance(detail.get("turns"), list) else []
+    name = f"{case.task} {case.id}"
+    outcome = "error" if case.success is None else "won" if case.success else "lost"
+    tags = {"mlflow.traceName": name, "id": case.id, "repeat": str(case.repeat), "outcome": outcome}
+    root = span(
+        name,
+        {
+            "spanType": "CHAIN",
+            "spanInputs": detail.pop("inputs", {"id": case.id}),
+            "spanOutputs": {"outcome": outcome, "scores": case.scores, **detail},
+            **{f"traceTag.{key}": value for key, value in tags.items()},
+            **_spending(case),
+        },
+        span_id=root_id,
+        parent_span_id=None,
+        status={"code": "OK" if case.error is None else "ERROR", "message": case.error or ""},
+        start_time_unix_nano=start,
+        end_time_unix_nano=start + int((case.seconds or 0) * 1e9),
+    )
+    return [root] + [
+        span(
+            f"turn {number}",
+            {"spanType": "CHAIN", "spanOutputs": turn},
+            start_time_unix_nano=start + number * 1000,
+            end_time_unix_nano=start + number * 1000,
+        )
+        for number, turn in enumerate(turns, start=1)
+    ]
+
+
+def _spending(case: Case) -> dict[str, Any]:
+    """What this run paid, since MLflow adds it up over traces."""
+    sent, received, cost = case.usage.prompt_tokens, case.usage.completion_tokens, case.usage.cost
+    spending: dict[str, Any] = {} if cost is None else {"llm.cost": {"total_cost": cost}}
+    if sent is not None and received is not None:
+        spending["chat.tokenUsage"] = {"input_tokens": sent, "output_tokens": received, "total_tokens": sent + received}
+    return spending
+
+
+def _reason(error: BaseException, uri: str) -> str:
+    """The system's own words where there are any, in one line with no password."""
+    text = str(error) or type(error).__name__
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, TimeoutError):
+            text = "it did not answer in time"
+        elif isinstance(cause, OSError) and isinstance(cause.strerror, str):
+            text = cause.strerror
+        cause = cause.__cause__ or cause.__context__
+    for login, setting in re.findall(r"://[^/:]*:(.*)@|(?:password|pwd|token)=([^&]*)", uri, re.IGNORECASE):
+        # Piece by piece, as a parser may have cut it at a character that should have been escaped.
+        pieces = re.split(r"[/?#@:]", f"{login}/{setting}/{unquote(login)}/{unquote(setting)}")
+        for piece in sorted(filter(None, pieces), key=len, reverse=True):
+            text = text.replace(piece, "***")
+    return text.strip().partition("\n")[0][:300].rstrip(". ")
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with _environment(_QUIET), warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)
+
+
+@contextmanager
+def _environment(values: Mapping[str, str], *, as_defaults: bool = False) -> Iterator[None]:
+    """MLflow takes these settings in no other way."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update({**values, **before} if as_defaults else values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
