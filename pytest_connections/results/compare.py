@@ -95,7 +95,6 @@ def _rows(pairing: Pairing) -> Iterator[tuple[str, str, Pairs]]:
 def _change(score: str, slice_name: str, pairs: Pairs, alpha: float, margin: float) -> Change:
     differences = [after - before for before, after in pairs.values()]
     p_drop = stats.p_of_drop(differences)
-    detectable = stats.detectable_drop(differences, alpha)
     return Change(
         score=score,
         slice=slice_name,
@@ -105,6 +104,6 @@ def _change(score: str, slice_name: str, pairs: Pairs, alpha: float, margin: flo
         interval=stats.paired_interval(differences),
         p_drop=p_drop,
         alpha=alpha,
-        detectable=detectable and max(detectable, margin),
+        detectable=stats.detectable_drop(differences, alpha, margin),
         regressed=p_drop <= alpha and round(-fmean(differences), 9) > margin,
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, variance
+from statistics import NormalDist, fmean, pvariance
 
 ALPHA = 0.05
 POWER = 0.8
@@ -29,8 +29,7 @@ def paired_interval(differences: Sequence[float]) -> Interval:
     It adds one gain and one loss, so that a few examples that all agree do not give a width of zero.
     """
     padded = [*differences, 1.0, -1.0]
-    n, mean = len(padded), fmean(padded)
-    half = Z_95 * math.sqrt(variance(padded) * (n - 1)) / n
+    mean, half = fmean(padded), Z_95 * math.sqrt(pvariance(padded) / len(padded))
     return max(-1.0, mean - half), min(1.0, mean + half)
 
 
@@ -52,15 +51,21 @@ def p_of_drop(differences: Sequence[float]) -> float:
     return min(1.0, float(chances.sum()))
 
 
-def detectable_drop(differences: Sequence[float], alpha: float) -> float | None:
-    """About the smallest drop that `p_of_drop` would catch 4 times in 5, by Connor's normal approximation.
+def detectable_drop(differences: Sequence[float], alpha: float, margin: float = 0.0) -> float | None:
+    """The drop that would be significant, and measure over the margin, at least 4 times in 5.
 
-    It takes the two sides to disagree as often as they did here. None means that no drop could be caught.
+    A normal approximation that errs large: the variance is that seen here, plus the drop itself, since
+    each example that breaks is one more disagreement. None means that no drop could be caught.
     """
-    n = len(differences)
-    z = NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
-    disagreement = fmean(difference**2 for difference in differences)
-    drop = max(z * math.sqrt(disagreement / n) + 1 / n, z**2 / n)
+    n, noise = len(differences), pvariance(differences)
+    z_alpha, z_power = NormalDist().inv_cdf(1 - alpha), NormalDist().inv_cdf(POWER)
+
+    def clearing(bar: float, z: float) -> float:
+        """Solves drop = bar + z * sqrt((noise + drop) / n)."""
+        half = z**2 / n / 2
+        return bar + half + math.sqrt(half**2 + 2 * half * (noise + bar))
+
+    drop = max(clearing(0, z_alpha + z_power), clearing(margin, z_power))
     return drop if drop <= 1 else None
 
 
