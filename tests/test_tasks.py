@@ -19,7 +19,7 @@ TASK = """
 
     class Program(dspy.Module):
         def __init__(self):
-            self.predict = dspy.Predict("question -> answer")
+            self.predict = dspy.ChainOfThought("question -> answer")
 
         def forward(self, question):
             {forward}

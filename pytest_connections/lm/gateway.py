@@ -5,7 +5,8 @@ import json
 import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +21,7 @@ from pytest_connections.lm import faults
 from pytest_connections.lm.errors import Stopped
 from pytest_connections.lm.ledger import Books
 from pytest_connections.lm.limiter import Limiter
-from pytest_connections.lm.models import at_server, check_model
+from pytest_connections.lm.models import check_model
 from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.prices import usage_of
 from pytest_connections.lm.retries import Retries
@@ -54,6 +55,7 @@ class Gateway:
         self.limiter = Limiter(policy.slots)
         self.stopped_because: str | None = None
         self.last_fault: str | None = None
+        self.first_call: Future[None] = Future()
         self._books = books
         self.secrets = secrets
         self._stopping = threading.Event()
@@ -85,7 +87,7 @@ class Gateway:
     def check(self, lm: dspy.BaseLM) -> None:
         """Refuse, before any call, a model that could not be called or whose replies could not be kept."""
         if isinstance(lm.engine, str):
-            check_model(at_server(lm, self.policy.api_base))
+            check_model(lm)
         route = self.route(lm)
         if route.is_local or not self.policy.offline:
             route.check_ready()
@@ -137,9 +139,12 @@ class Gateway:
         self.stop(reason)
         return Stopped(self.stopped_because)
 
-    def _check_running(self) -> None:
+    def _begin_call(self) -> None:
         if self.stopped_because:
             raise Stopped(self.stopped_because)
+        if not self.first_call.done():
+            with suppress(InvalidStateError):
+                self.first_call.set_result(None)
 
     def _charge(self, usage: Usage) -> None:
         self._calls += usage.calls
@@ -154,7 +159,7 @@ class Gateway:
         return self._store
 
     def _complete_locally(self, route: Route, request: Request) -> Reply:
-        self._check_running()
+        self._begin_call()
         started = time.thread_time()  # the clock on the wall would count other games' work
         response = route.send(request)
         self._charge(_FREE)
@@ -185,7 +190,7 @@ class Gateway:
         while True:
             # The slot is held until the reply is stored and charged, so the cap is passed only by calls in flight.
             with self.limiter.slot(route.lane, priority):
-                self._check_running()
+                self._begin_call()
                 started = time.monotonic()
                 try:
                     response, cost = _attempt(route, request)

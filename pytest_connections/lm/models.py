@@ -16,9 +16,9 @@ _CHAT_PREFIXES = ("openai", "openrouter", "ollama", "ollama_chat", "hosted_vllm"
 _COMMON_SETTINGS = ("temperature", "max_tokens", "reasoning_effort", "top_p", "seed", "stop", "timeout")
 
 
-def make_lm(name: str, settings: Mapping[str, Any]) -> dspy.LM:
+def make_lm(name: str, settings: Mapping[str, Any], api_base: str | None) -> dspy.LM:
     try:
-        return dspy.LM(name, **settings)
+        return at_server(dspy.LM(name, **settings), api_base)
     except (dspy.DSPyError, TypeError, ValueError) as error:
         raise UsageError(f"Cannot use the model {name}: {error}") from None
 
@@ -28,11 +28,18 @@ def at_server(lm: dspy.LM, api_base: str | None) -> dspy.LM:
     if not api_base or not isinstance(lm.engine, str) or lm.kwargs.get("api_base") or lm.kwargs.get("base_url"):
         return lm
     has_prefix = "/" in lm.model and lm.model.partition("/")[0] in _CHAT_PREFIXES
-    return lm.copy(
+    served = lm.copy(
         model=lm.model if has_prefix else f"openai/{lm.model}",
         model_type="chat" if lm.model_type == "auto" else lm.model_type,
         api_base=api_base,
     )
+    served.given_name = lm.model
+    return served
+
+
+def given_name(lm: dspy.BaseLM) -> str:
+    """The model's name as the user wrote it."""
+    return str(getattr(lm, "given_name", lm.model))
 
 
 def check_model(lm: dspy.LM) -> None:

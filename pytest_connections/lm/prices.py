@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 
 from dspy.clients.costs import estimate_cost
 from dspy.lm15 import Request, Response
+from dspy.lm15 import Usage as Tokens
 
 from pytest_connections.results.run import Usage
+
+_SHORTEST_LONG_CONTEXT = 32_000
 
 
 @dataclass(frozen=True)
@@ -16,15 +19,20 @@ class Price:
     input: float
     output: float
     cached_input: float | None = None
+    reasoning: float | None = None
 
     def of(self, response: Response) -> float | None:
         usage = response.usage
         if usage.input_tokens is None or usage.output_tokens is None:
             return None
-        cached = usage.cache_read_tokens or 0
-        cached_price = self.input if self.cached_input is None else self.cached_input
-        millionths = (usage.input_tokens - cached) * self.input + cached * cached_price
-        return float(millionths + usage.output_tokens * self.output) / 1e6
+        cached, reasoning = usage.cache_read_tokens or 0, usage.reasoning_tokens or 0
+        millionths: float = (
+            (usage.input_tokens - cached) * self.input
+            + cached * (self.input if self.cached_input is None else self.cached_input)
+            + (usage.output_tokens - reasoning) * self.output
+            + reasoning * (self.output if self.reasoning is None else self.reasoning)
+        )
+        return millionths / 1e6
 
 
 def reported_cost(response: Response) -> float | None:
@@ -48,20 +56,47 @@ def with_whole_usage(response: Response) -> Response:
 
 
 class PriceList:
-    """DSPy's bundled prices for one model."""
+    """DSPy's bundled prices for one model. Asking DSPy is slow, so an ordinary reply is priced from its rates."""
 
     def __init__(self, provider: str | None, model: str) -> None:
         self._provider = provider
         self._model = model
-        self._unlisted: set[str] = set()
+        self._flat: dict[str, Price | None] = {}
 
     def of(self, request: Request, response: Response) -> float | None:
-        if response.model in self._unlisted:  # finding that out scans the whole list
-            return None
-        cost, details = estimate_cost(response, provider=self._provider, requested_model=self._model, request=request)
-        if cost is None and "usage" not in details["reason"]:
-            self._unlisted.add(response.model)
+        if not _is_ordinary(request, response):
+            return self._estimate(request, response)
+        if response.model not in self._flat:
+            self._flat[response.model] = self._flat_price(request, response)
+        price = self._flat[response.model]
+        return price.of(response) if price else None
+
+    def _flat_price(self, request: Request, response: Response) -> Price | None:
+        thousands = [Tokens(1000, 0), Tokens(0, 1000), Tokens(1000, 0, cache_read_tokens=1000)]
+        thousands.append(Tokens(0, 1000, reasoning_tokens=1000))
+        costs = [self._estimate(request, replace(response, usage=usage)) for usage in thousands]
+        rates = [1000 * cost for cost in costs if cost is not None]
+        return Price(*rates) if len(rates) == len(costs) else None
+
+    def _estimate(self, request: Request, response: Response) -> float | None:
+        cost, _ = estimate_cost(response, provider=self._provider, requested_model=self._model, request=request)
         return None if cost is None else float(cost)
+
+
+def _is_ordinary(request: Request, response: Response) -> bool:
+    """Whether nothing is billed but text tokens, at the standard tier and below any long-context rate."""
+    usage, body = response.usage, response.provider_data or {}
+    tiers = {
+        body.get("service_tier"),
+        (body.get("usageMetadata") or {}).get("serviceTier"),
+        request.config.service_tier,
+    }
+    return (
+        (usage.input_tokens or 0) < _SHORTEST_LONG_CONTEXT
+        and tiers <= {None, "default"}
+        and not (request.tools or usage.cache_write_tokens or usage.input_audio_tokens or usage.output_audio_tokens)
+        and all(part.type in ("text", "thinking") for part in response.message.parts)
+    )
 
 
 def usage_of(response: Response, cost: float | None) -> Usage:

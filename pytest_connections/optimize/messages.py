@@ -1,5 +1,6 @@
 """The exact messages that a program sends for a fixed example, found without a model."""
 
+import re
 from contextlib import suppress
 
 import dspy
@@ -29,7 +30,7 @@ class _Recorder:
         self._calls += 1
         if self.requests.keys() >= set(self._names.values()) or self._calls >= _MOST_CALLS:
             raise _Enough
-        fields = caller.signature.output_fields if isinstance(caller, dspy.Predict) else ()
+        fields = re.findall(r"^<(\w+)>$", str(request.system), re.MULTILINE)
         reply = "\n".join(f"<{name}>\n({name})\n</{name}>" for name in fields) or "(reply)"
         return Response(None, request.model, Message.assistant(reply), "stop", Usage())
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from pytest_connections.plugin import hookspecs, invocation, options
+from pytest_connections.plugin import hookspecs, invocation, memory, options
 
 PROGRAM_SUFFIX = ".program.yaml"
 PROMPT_SUFFIX = ".prompt.txt"
@@ -39,6 +39,8 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "eval(task): give the test each `case`, or each `prompt`, of a task.")
+    if invocation.concurrency_of(config).only_evals:
+        memory.collect_less_often(config)
     if config.pluginmanager.hasplugin("xdist") and getattr(config.option, "tx", None):
         from pytest_connections.plugin.workers import Workers
 
@@ -46,7 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_report_header(config: pytest.Config) -> str | None:
-    concurrency = config.stash[invocation.CONCURRENCY]
+    concurrency = invocation.concurrency_of(config)
     if not concurrency.only_evals:
         return None
     where = "shared among xdist workers" if getattr(config.option, "tx", None) else "on threads in one process"

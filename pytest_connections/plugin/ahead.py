@@ -19,12 +19,12 @@ class Lookahead:
         self._newly_assigned = newly_assigned
         self._lines: dict[object, deque[EvalCase]] = defaultdict(deque)
 
-    def take(self, current: pytest.Item) -> Iterator[EvalCase]:
-        """The cases that need nothing beyond what `current` has, in the order of their tests."""
+    def take(self, ready: object) -> Iterator[EvalCase]:
+        """The cases that need just these session fixtures, in the order of their tests."""
         for item in self._newly_assigned():
             if (case := case_of(item)) and (needs := session_needs(item)) is not None:
                 self._lines[needs].append(case)
-        line = self._lines[session_needs(current)]
+        line = self._lines[ready]
         while line:
             yield line.popleft()
 

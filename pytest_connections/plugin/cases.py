@@ -31,6 +31,10 @@ class Contender:
     any_age: bool = False
     settled: threading.Event = field(default_factory=threading.Event)
 
+    @property
+    def can_play(self) -> bool:
+        return self.program is not None and not self.failure and not self.settled.is_set()
+
     def record_program(self, saved: SavedProgram, origin: str = "") -> None:
         self.arm.origin, self.arm.program_id, self.arm.prompt = origin, saved.id, saved.prompt_text()
 
@@ -54,6 +58,7 @@ class EvalCase:
         self.contender = contender
         self.planned = contender.plan(entry, repeat)
         self.future: Future[Played] | None = None
+        self.is_over = False
         self.play_now: Callable[[EvalCase], Played] | None = None
 
     @property

@@ -60,7 +60,7 @@ class TaskCollection:
         if self.task.model:
             yield self.task.model, self._helper_lm(self.task.model)
         elif self.models:
-            yield from ((name, make_lm(name, self._settings.lm)) for name in self.models)
+            yield from ((name, make_lm(name, self._settings.lm, self._settings.api_base)) for name in self.models)
         elif self._settings.optimize:
             raise UsageError("--optimize needs a --model: the embedding player reads no instructions.")
         elif self.task.keyless_model:
@@ -70,7 +70,8 @@ class TaskCollection:
     def _helper_lm(self, name: str) -> dspy.BaseLM:
         """--eval-lm is about the model under test. Only what is about the connection applies to the others."""
         shared = ["timeout", "api_key"] if self._settings.api_base else ["timeout"]
-        return make_lm(name, {key: value for key, value in self._settings.lm.items() if key in shared})
+        settings = {key: value for key, value in self._settings.lm.items() if key in shared}
+        return make_lm(name, settings, self._settings.api_base)
 
     def _cases_of(self, model: str, lm: dspy.BaseLM) -> list[EvalCase]:
         task, settings = self.task, self._settings

@@ -19,7 +19,7 @@ class Concurrency(NamedTuple):
     started: float
 
 
-CONCURRENCY = pytest.StashKey[Concurrency]()
+_CONCURRENCY = pytest.StashKey[Concurrency]()
 _SHORT_NAMES_USED = pytest.StashKey[list[str]]()
 
 
@@ -48,7 +48,7 @@ def choose_concurrency(config: pytest.Config) -> None:
     """Take `-n N` from xdist where threads will do: waiting for a reply needs no process."""
     option = config.option
     if worker := getattr(config, "workerinput", None):
-        config.stash[CONCURRENCY] = Concurrency(worker["eval_slots"], False, worker["eval_started"])
+        config.stash[_CONCURRENCY] = Concurrency(worker["eval_slots"], False, worker["eval_started"])
         return
     asked = getattr(option, "numprocesses", None)
     only_evals = bool(config.args) and all(_is_eval_path(config, arg) for arg in config.args)
@@ -56,7 +56,12 @@ def choose_concurrency(config: pytest.Config) -> None:
     if isinstance(asked, int) and wants_threads and not (option.maxprocesses or option.tx):
         option.numprocesses = 0
     slots = max(asked, 1) if isinstance(asked, int) else DEFAULT_SLOTS
-    config.stash[CONCURRENCY] = Concurrency(slots, only_evals, time.time())
+    config.stash[_CONCURRENCY] = Concurrency(slots, only_evals, time.time())
+
+
+def concurrency_of(config: pytest.Config) -> Concurrency:
+    # A plugin's own tests may configure pytest without running its command line.
+    return config.stash.setdefault(_CONCURRENCY, Concurrency(DEFAULT_SLOTS, False, time.time()))
 
 
 def project_folder(config: pytest.Config) -> Path:

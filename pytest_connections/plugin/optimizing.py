@@ -1,7 +1,6 @@
 """`--optimize` for one task and model: compile, play the accepted program beside it, and settle the snapshot."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -33,7 +32,7 @@ class Optimization:
     snapshots: Snapshots
     settings: Settings
     phase: str = "compiling"
-    future: Future[None] | None = None
+    has_run: bool = False
     rivals: list[EvalCase] = field(default_factory=list)
     """The accepted program's cases. They decide the snapshot, but are neither tests nor results."""
 

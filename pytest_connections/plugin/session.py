@@ -24,6 +24,7 @@ from pytest_connections.plugin.folder import prepare_folder
 from pytest_connections.plugin.player import Player
 from pytest_connections.plugin.protocol import Results
 from pytest_connections.plugin.recorder import Recorder
+from pytest_connections.plugin.runner import Runner
 from pytest_connections.plugin.settings import Settings
 from pytest_connections.report.text import printable
 from pytest_connections.results.gates import Gate, attach
@@ -125,7 +126,8 @@ class EvalSession:
             uplink = Uplink(session)
             gateway = self._checked_gateway(uplink, contenders)
             uplink.send_plan(plan.model_dump_json(), case_of_test)
-            player = Player(session, settings, gateway, uplink, Lookahead(uplink.newly_assigned))
+            results: Results = uplink
+            lookahead = Lookahead(uplink.newly_assigned)
         else:
             recorder = Recorder(config, settings, plan, case_of_test)
             gateway = self._checked_gateway(recorder, contenders)
@@ -134,9 +136,10 @@ class EvalSession:
                 recorder.on_case = EarlyStop(contenders, settings.repeats).add
             recorder.register()
             unassigned = iter(list(session.items))
-            player = Player(session, settings, gateway, recorder, Lookahead(lambda: unassigned))
+            results, lookahead = recorder, Lookahead(lambda: unassigned)
         intercept_calls()
-        config.pluginmanager.register(player)
+        runner = Runner(config, settings, gateway, cases, lookahead)
+        config.pluginmanager.register(Player(session, runner, results, self._secrets))
 
     def _refuse_to_pass_on_nothing(self) -> None:
         option = self._config.option
@@ -151,7 +154,7 @@ class EvalSession:
         for contender, count in Counter(case.contender for case in cases).items():
             contender.arm.selected = count
         plan = Run(
-            started=datetime.fromtimestamp(self._config.stash[invocation.CONCURRENCY].started, UTC),
+            started=datetime.fromtimestamp(invocation.concurrency_of(self._config).started, UTC),
             versions={name: version(name) for name in ("pytest-connections", "dspy")},
             notes=[note for _, collection in self._tasks for note in collection.notes],
             arms=[contender.arm for contender in contenders],
@@ -185,7 +188,7 @@ class EvalSession:
         settings = self._settings
         policy = Policy(
             store=settings.folder / "replies.sqlite",
-            slots=self._config.stash[invocation.CONCURRENCY].slots,
+            slots=invocation.concurrency_of(self._config).slots,
             since=settings.replies_since,
             offline=settings.replay,
             api_base=settings.api_base,

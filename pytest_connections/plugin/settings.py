@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from pytest_connections.errors import UsageError
-from pytest_connections.plugin.invocation import CONCURRENCY, project_folder
+from pytest_connections.plugin.invocation import concurrency_of, project_folder
 from pytest_connections.report.outputs import Outputs
 from pytest_connections.results.compare import parse_margin
 from pytest_connections.results.gates import Gate
@@ -61,7 +61,7 @@ class Settings:
     def read(cls, config: pytest.Config) -> Self:
         given = _Given(config)
         models = list(dict.fromkeys(given.many("model", _name)))
-        started = config.stash[CONCURRENCY].started
+        started = concurrency_of(config).started
         baseline_program = given.one("program", str) == "baseline"
         settings = cls(
             models=models,

@@ -11,7 +11,7 @@ import pytest
 from xdist.scheduler import LoadScheduling
 
 from pytest_connections.errors import UsageError
-from pytest_connections.plugin.invocation import CONCURRENCY
+from pytest_connections.plugin.invocation import concurrency_of
 
 if TYPE_CHECKING:
     from pytest_connections.plugin.recorder import Recorder
@@ -26,13 +26,13 @@ class Workers:
         self._recorder: Recorder | None = None
 
     def pytest_configure_node(self, node: Any) -> None:
-        concurrency = self._config.stash[CONCURRENCY]
+        concurrency = concurrency_of(self._config)
         node.workerinput["eval_channel"] = node.gateway.newchannel()
         node.workerinput["eval_slots"] = max(1, concurrency.slots // node.workerinput["workercount"])
         node.workerinput["eval_started"] = concurrency.started
 
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> LoadScheduling | None:
-        only_evals = config.stash[CONCURRENCY].only_evals
+        only_evals = concurrency_of(config).only_evals
         return _EqualShares(config, log) if only_evals and config.getoption("dist") == "load" else None
 
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:

@@ -26,6 +26,8 @@ def pair_with(baseline: Run, run: Run) -> list[Pairing]:
     before, after = baseline.cases_by_arm(), run.cases_by_arm()
     pairings = []
     for arm in judged_arms(run.arms):
+        if arm.stopped_early:
+            raise UsageError("A run that stopped early is biased, and cannot be compared with a baseline.")
         old = _counterpart(arm, baseline, run)
         if old.rules != arm.rules:
             raise UsageError(

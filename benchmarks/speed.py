@@ -1,0 +1,163 @@
+"""Times the plugin beside what a user would write instead, as whole processes, against the simulated provider.
+
+Usage: python benchmarks/speed.py [--rounds N] [ROW ...]
+"""
+
+import argparse
+import json
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from tabulate import tabulate
+
+from pytest_connections import read_puzzles
+from pytest_connections.connections.task import BUNDLED
+
+HERE = Path(__file__).resolve().parent
+MODEL = "openai/gpt-4o-mini"  # in DSPy's price list, where looking a model up is fastest
+SLOTS = 32
+# The development tools' own pytest plugins would slow both sides, and users do not have them.
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest"]
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    puzzles: int
+    delay: float
+    alternative: str
+    reuse: bool = False
+
+
+ROWS = {
+    "slow": Row("100 puzzles, 500 ms a call", 100, 0.5, "dspy.Evaluate"),
+    "xdist": Row("100 puzzles, 500 ms a call", 100, 0.5, "plain xdist"),
+    "fast": Row("856 puzzles, no delay", 856, 0, "dspy.Evaluate"),
+    "reused": Row("856 puzzles, all replies reused", 856, 0, "dspy.Evaluate", reuse=True),
+    "optimize": Row("baseline, compile and holdout, 300 ms a call", 200, 0.3, "stock MIPROv2"),
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float
+    calls: int
+    wins: list
+
+
+def write_puzzles(path, count):
+    """The bundled groups, dealt into as many different boards as are needed."""
+    groups = [group for puzzle in read_puzzles(BUNDLED).puzzles for group in puzzle.groups]
+    rng, boards = random.Random(0), []
+    while len(boards) < count:
+        board = [rng.choice(groups[level::4]) for level in range(4)]
+        if len({word for group in board for word in group.words}) == 16:
+            answers = [{"level": n, "group": group.name, "members": group.words} for n, group in enumerate(board)]
+            boards.append({"id": len(boards) + 1, "answers": answers})
+    path.write_text(json.dumps(boards))
+
+
+@contextmanager
+def provider(puzzles, delay):
+    options = ["--port=0", f"--puzzles={puzzles}", f"--delay={delay}", "--demo-bonus=0.03", "--no-cost"]
+    command = [sys.executable, "-m", "tests.simulated", *options]
+    with subprocess.Popen(command, cwd=HERE.parent, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().split()[-1]
+        finally:
+            server.terminate()
+
+
+def timed(command, folder, environment, read_wins):
+    """Memory is the peak of the whole process tree's resident size."""
+    started, peak = time.perf_counter(), 0
+    with (folder / "output.txt").open("w") as output:
+        process = psutil.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
+        while True:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            with suppress(psutil.TimeoutExpired):
+                status = process.wait(0.25)
+                break
+    seconds = time.perf_counter() - started
+    if status:
+        sys.exit((folder / "output.txt").read_text())
+    with urllib.request.urlopen(environment["BENCH_URL"].removesuffix("/v1") + "/stats") as answer:
+        stats = json.load(answer)
+    if stats["peak"] > SLOTS:
+        sys.exit(f"{command} had {stats['peak']} calls in flight.")
+    return Timing(seconds, peak / 1e6, stats["calls"], sorted(read_wins(folder)))
+
+
+def ours(row, folder, environment):
+    shutil.copytree(HERE.parent / "evals", folder / "evals", dirs_exist_ok=True)
+    options = [f"--model={MODEL}", f"--eval-api-base={environment['BENCH_URL']}", f"-n{SLOTS}", "--eval-json=run.json"]
+    options += [f"--puzzles={environment['BENCH_PUZZLES']}", *["--optimize"] * (row.alternative == "stock MIPROv2")]
+
+    def read_wins(folder):
+        return [case["id"] for case in json.loads((folder / "run.json").read_text())["cases"] if case["success"]]
+
+    return timed([*PYTEST, "evals", *options], folder, environment, read_wins)
+
+
+def theirs(row, folder, environment):
+    for name in ("plain.py", "plain_tests.py"):
+        shutil.copy(HERE / name, folder)
+    if row.alternative == "plain xdist":
+        command = [*PYTEST, "plain_tests.py", f"-n{SLOTS}", "-p", "no:connections"]
+        return timed(command, folder, environment, lambda folder: [path.stem for path in folder.glob("*.won")])
+    command = [sys.executable, "plain.py", "optimize" if row.alternative == "stock MIPROv2" else "evaluate"]
+    return timed(command, folder, environment, lambda folder: json.loads((folder / "wins.json").read_text()))
+
+
+def measure(row, rounds, scratch):
+    puzzles = scratch / "puzzles.json"
+    write_puzzles(puzzles, row.puzzles)
+    timings = {ours: [], theirs: []}
+    with provider(puzzles, row.delay) as url:
+        for _ in range(rounds):
+            for side, results in timings.items():
+                folder = Path(tempfile.mkdtemp(dir=scratch))
+                environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+                environment |= {"BENCH_MODEL": MODEL, "BENCH_URL": url, "BENCH_PUZZLES": str(puzzles)}
+                environment |= {"LITELLM_LOCAL_MODEL_COST_MAP": "true", "DSPY_CACHEDIR": str(folder / "cache")}
+                results.append([side(row, folder, environment) for _ in range(1 + row.reuse)][-1])
+    if len({tuple(timing.wins) for results in timings.values() for timing in results}) > 1:
+        sys.exit(f"{row.work}: the two sides won different puzzles.")
+    our, their = (statistics.median(timing.seconds for timing in results) for results in timings.values())
+    our_last, their_last = (results[-1] for results in timings.values())
+    return [
+        row.work,
+        row.alternative,
+        f"{their:.1f} s, {their_last.megabytes:,.0f} MB, {their_last.calls:,} calls",
+        f"{our:.1f} s, {our_last.megabytes:,.0f} MB, {our_last.calls:,} calls",
+        f"{their / our:.2f}x",
+        f"{our_last.calls * row.delay / SLOTS:.1f} s" if row.delay else "-",
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; default: all")
+    parser.add_argument("--rounds", type=int, default=3, help="the median of this many is shown")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        table = [measure(ROWS[name], args.rounds, Path(scratch)) for name in args.rows or ROWS]
+    headers = ["Work", "Alternative", "It takes", "The plugin takes", "Speed-up", "Provider's time alone"]
+    print(tabulate(table, headers, tablefmt="github"))
+
+
+if __name__ == "__main__":
+    main()

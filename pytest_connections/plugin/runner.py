@@ -1,0 +1,165 @@
+"""Decides when, and on which thread, each case is played and each compile is run."""
+
+import io
+import time
+from collections.abc import Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import pytest
+
+from pytest_connections.lm.errors import NoReply, Stopped
+from pytest_connections.lm.gateway import Gateway
+from pytest_connections.lm.scope import Scope
+from pytest_connections.optimize.errors import CompileError
+from pytest_connections.play import Played, play
+from pytest_connections.plugin.ahead import Lookahead, session_needs
+from pytest_connections.plugin.cases import EvalCase
+from pytest_connections.plugin.optimizing import Optimization
+from pytest_connections.plugin.progress import Progress
+from pytest_connections.plugin.settings import Settings
+from pytest_connections.pool import Pool, run_into
+from pytest_connections.storage import write_whole
+
+# With more cases open than slots, the slots stay full until the cases all end together.
+WAITING_PER_SLOT = 3
+MOST_WAITING = 256
+# Once the process has been idle for this long, its cases wait for something, and threads will help.
+IDLE_SECONDS = 0.1
+
+
+class Runner:
+    def __init__(
+        self, config: pytest.Config, settings: Settings, gateway: Gateway, cases: list[EvalCase], lookahead: Lookahead
+    ) -> None:
+        self.open: set[EvalCase] = set()
+        """The cases that have been started and whose tests have not yet ended."""
+        self._gateway = gateway
+        self._cases = cases
+        self._lookahead = lookahead
+        self._log = settings.folder / "optimizer.log"
+        self._progress = Progress(config, self._status)
+        self._finished = 0
+        self._compiling: list[Optimization] = []
+        self._rivals: list[EvalCase] = []
+        self._worth_threads = settings.optimize
+        self._idle_at_start: float | None = None
+        # A run that may be cut short finishes the cases that it has before it opens more.
+        slots, may_stop = gateway.policy.slots, config.getoption("maxfail") or settings.stop_early
+        waiting = min(WAITING_PER_SLOT * slots, MOST_WAITING)
+        self._window = 2 * slots if may_stop else len(cases)
+        self._pool = Pool(slots if may_stop or settings.max_cost else slots + waiting)
+        self._compile_pool = Pool(2 * slots + waiting)
+
+    def prepare(self, case: EvalCase, item: pytest.Item) -> None:
+        """Start this test's case and those after it, and wait until it has a result or a reason to have none."""
+        needs = session_needs(item)
+        if needs is None:
+            self._compile([case])
+        else:
+            if not self._worth_threads:
+                self._play_alone(case)
+            if self._worth_threads:
+                self._play_ahead(needs, case)
+            self._progress.wait_for(filter(None, [case.future]), partial(self._play_ahead, needs, case))
+        # No test waits for these, and they must end before the user's fixtures do.
+        while self._rivals:
+            self._progress.wait_for(filter(None, [self._rivals.pop().future]))
+
+    def result(self, case: EvalCase) -> Played:
+        """Plays the case here and now, if it could not be played ahead."""
+        if case.future is None:
+            self._compile([case])
+            if case.contender.failure:
+                raise case.contender.failure
+            case.future = Future()
+            run_into(case.future, partial(self._play, case))
+        return case.future.result()
+
+    def close(self, grace: float) -> None:
+        self._pool.close()
+        self._compile_pool.close()
+        closer = Pool(1)
+        try:
+            self._progress.wait_for([closer.submit(partial(self._gateway.close, grace))])
+        finally:
+            closer.close()
+
+    def _play_alone(self, case: EvalCase) -> None:
+        """While every reply comes from the store there is nothing to wait for, and threads only get in the way."""
+        self._idle_at_start = self._idle_at_start or _idle_clock()
+        self._start([case])
+        while case.future and not self._worth_threads:
+            either: list[Future[Any]] = [case.future, self._gateway.first_call]
+            wait(either, IDLE_SECONDS, FIRST_COMPLETED)
+            self._worth_threads = self._gateway.first_call.done() or _idle_clock() - self._idle_at_start > IDLE_SECONDS
+            if case.future.done():
+                return
+
+    def _play_ahead(self, needs: object, current: EvalCase) -> None:
+        room = max(0, self._window - len(self.open))
+        cases = [current, *islice(self._lookahead.take(needs), room)]
+        self._start(cases)  # during a compile, the baseline's cases keep the slots full
+        if self._compile(cases):
+            self._start(cases)
+
+    def _start(self, cases: Iterable[EvalCase]) -> None:
+        for case in cases:
+            if case.future is None and case.contender.can_play and not case.is_over:
+                case.future = self._pool.submit(partial(self._play, case))
+                self.open.add(case)
+
+    def _play(self, case: EvalCase) -> Played:
+        contender = case.contender
+        scope = Scope(self._gateway, case.planned.repeat, any_age=contender.any_age, abandoned=contender.settled)
+        played = play(case.planned, contender.task, contender.program, contender.lm, case.example, scope)
+        self._finished += 1
+        return played
+
+    def _compile(self, cases: list[EvalCase]) -> bool:
+        """Run the compiles that these cases wait for, side by side. Returns whether there were any."""
+        wanted = dict.fromkeys(case.contender.optimization for case in cases)
+        compiling = self._compiling = [each for each in wanted if each and not each.has_run]
+        if not compiling:
+            return False
+        drivers, noise = Pool(len(compiling)), io.StringIO()
+        try:
+            # DSPy's optimizers print, log and draw progress bars, with no switch to turn that off.
+            with redirect_stdout(noise), redirect_stderr(noise):
+                futures = [drivers.submit(partial(self._run_compile, each)) for each in compiling]
+                self._progress.wait_for(futures)
+        finally:
+            drivers.close()
+            self._compiling = []
+        for future in futures:
+            future.result()
+        write_whole(self._log, self._gateway.secrets.scrub(noise.getvalue()))
+        rivals = [rival for each in compiling for rival in each.choose_rivals(self._cases)]
+        self._start(rivals)
+        self.open.difference_update(rivals)
+        self._rivals += rivals
+        return True
+
+    def _run_compile(self, optimization: Optimization) -> None:
+        optimization.has_run = True
+        try:
+            optimization.compile(self._gateway, self._compile_pool)
+        except NoReply as error:  # the provider's failure must not pass for a bad candidate
+            self._gateway.stop(f"The compile stopped: {error}")
+            raise Stopped(self._gateway.stopped_because) from None
+        except CompileError as error:
+            optimization.compiled.failure = pytest.fail.Exception(str(error), pytrace=False)
+        except Exception as error:
+            optimization.compiled.failure = error
+
+    def _status(self) -> tuple[str, str]:
+        phases = [f"optimizing {each.compiled.arm.model}: {each.phase}" for each in self._compiling]
+        played = min(self._finished, len(self._cases))
+        return "; ".join(phases), f"{played}/{len(self._cases)} played, {self._gateway.status()}"
+
+
+def _idle_clock() -> float:
+    return time.monotonic() - time.process_time()
