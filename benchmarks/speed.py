@@ -15,7 +15,7 @@ import tempfile
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -38,6 +38,7 @@ class Row:
     delay: float
     alternative: str
     reuse: bool = False
+    last_group: str = "asked"  # "free": the plain solver too submits the last four words without a call
 
 
 ROWS = {
@@ -47,6 +48,8 @@ ROWS = {
     "reused": Row("856 puzzles, all replies reused", 856, 0, "dspy.Evaluate", reuse=True),
     "optimize": Row("baseline, compile and holdout, 300 ms a call", 200, 0.3, "stock MIPROv2"),
 }
+for name in ("slow", "fast", "reused"):
+    ROWS[f"{name}-same-calls"] = replace(ROWS[name], alternative="dspy.Evaluate, same calls", last_group="free")
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,7 @@ def measure(row, rounds, scratch):
                 environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
                 environment |= {"BENCH_MODEL": MODEL, "BENCH_URL": url, "BENCH_PUZZLES": str(puzzles)}
                 environment |= {"LITELLM_LOCAL_MODEL_COST_MAP": "true", "DSPY_CACHEDIR": str(folder / "cache")}
+                environment["BENCH_LAST_GROUP"] = row.last_group
                 results.append([side(row, folder, environment) for _ in range(1 + row.reuse)][-1])
     if len({tuple(timing.wins) for results in timings.values() for timing in results}) > 1:
         sys.exit(f"{row.work}: the two sides won different puzzles.")

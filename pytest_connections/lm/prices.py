@@ -86,11 +86,8 @@ class PriceList:
 def _is_ordinary(request: Request, response: Response) -> bool:
     """Whether nothing is billed but text tokens, at the standard tier and below any long-context rate."""
     usage, body = response.usage, response.provider_data or {}
-    tiers = {
-        body.get("service_tier"),
-        (body.get("usageMetadata") or {}).get("serviceTier"),
-        request.config.service_tier,
-    }
+    gemini = body.get("usageMetadata") or {}
+    tiers = {request.config.service_tier, body.get("service_tier"), gemini.get("serviceTier")}
     return (
         (usage.input_tokens or 0) < _SHORTEST_LONG_CONTEXT
         and tiers <= {None, "default"}

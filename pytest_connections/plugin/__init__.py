@@ -51,8 +51,10 @@ def pytest_report_header(config: pytest.Config) -> str | None:
     concurrency = invocation.concurrency_of(config)
     if not concurrency.only_evals:
         return None
-    where = "shared among xdist workers" if getattr(config.option, "tx", None) else "on threads in one process"
-    calls = "one model call" if concurrency.slots == 1 else f"up to {concurrency.slots} model calls"
+    workers = len(getattr(config.option, "tx", None) or ())
+    slots = max(concurrency.slots, workers)  # under -n auto, a worker has at least one
+    where = "shared among xdist workers" if workers else "on threads in one process"
+    calls = "one model call" if slots == 1 else f"up to {slots} model calls"
     return f"evals: {calls} in flight, {where}"
 
 

@@ -54,11 +54,10 @@ class Player:
 
     def _note_result(self, item: pytest.Item, played: Played) -> None:
         error = played.case.error = played.case.error and self._secrets.scrub(played.case.error)
-        item.stash[_NOTE] = Note(
-            case=played.case.model_dump_json(), provider_error=bool(error and not played.exception)
-        )
-        if error and not played.exception:
-            pytest.fail(one_line(error), pytrace=False)
+        provider_error = None if played.exception else error
+        item.stash[_NOTE] = Note(case=played.case.model_dump_json(), provider_error=bool(provider_error))
+        if provider_error:
+            pytest.fail(one_line(provider_error), pytrace=False)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:

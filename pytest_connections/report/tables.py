@@ -94,6 +94,8 @@ def _column(arm: Arm, cases: list[Case]) -> dict[str, str]:
 def _arm_notes(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
     if arm.origin:
         yield f"played the compiled program in {arm.origin}."
+    if arm.selected < arm.collected:
+        yield f"only {arm.selected} of {arm.collected} cases were selected, and the gates see only those."
     if arm.left_out:
         yield f"{counted(arm.left_out, 'example')} left out, because the program saw them when it was compiled."
     if arm.stopped_early:
