@@ -103,6 +103,8 @@ def _arm_notes(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
             f"stopped early, after {len(cases)} of {arm.selected} cases, since the verdict was settled. "
             "The intervals allow for that."
         )
+    elif cases and len(cases) < arm.selected - arm.skipped:
+        yield f"only {len(cases)} of {arm.selected} cases are in. Short ones end first, which can bias the rates."
     misses: Counter[str] = Counter()
     for case in cases:
         misses.update(case.misses)
