@@ -32,16 +32,12 @@ class Game:
     def __init__(self, puzzle: Puzzle, rules: Rules) -> None:
         self.puzzle = puzzle
         self.rules = rules
+        self.available = list(puzzle.words)
         self.moves: list[Move] = []
         self.found: list[Group] = []
         self.mistakes = 0
         self.invalid_responses = 0
         self._reader = GuessReader(puzzle.words)
-
-    @property
-    def available(self) -> list[str]:
-        gone = {word for group in self.found for word in group.words}
-        return [word for word in self.puzzle.words if word not in gone]
 
     @property
     def won(self) -> bool:
@@ -81,7 +77,6 @@ class Game:
     def _problem(self, groups: list[list[Named]]) -> str | None:
         if self.rules.one_shot and len(groups) != GROUP_COUNT:
             return f"expected {GROUP_COUNT} groups, got {len(groups)}"
-        available = self.available
         words = [named.text for group in groups for named in group]
         for group in groups:
             if len(group) != GROUP_SIZE:
@@ -89,7 +84,7 @@ class Game:
             for named in group:
                 if not named.on_board:
                     return f"{_quote(named.text)} is not on the board"
-                if named.text not in available:
+                if named.text not in self.available:
                     return f"{named.text} is in a group already found"
                 if words.count(named.text) > 1:
                     return f"{named.text} is named twice"
@@ -103,6 +98,7 @@ class Game:
         missing = len(guessed.difference(nearest.words))
         if not missing:
             self.found.append(nearest)
+            self.available = [word for word in self.available if word not in guessed]
             theme = f" The theme is {nearest.name}." if self.rules.hints and nearest.name else ""
             feedback = f"{Verdict.CORRECT}.{theme}"
             return self._record(Move(Verdict.CORRECT, ", ".join(words), feedback, tuple(words), nearest))

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
+import operator
 import threading
 import time
-from collections.abc import Mapping
-from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import dspy
@@ -49,20 +49,31 @@ class Reply:
     seconds: float
 
 
+MakeCall = Callable[[Callable[[], Reply]], Reply]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How one caller's requests are treated. A lower priority is served first."""
+
+    priority: int = 0
+    any_age: bool = False
+    make_call: MakeCall = operator.call
+
+
 class Gateway:
     def __init__(self, policy: Policy, books: Books, secrets: Secrets) -> None:
         self.policy = policy
         self.limiter = Limiter(policy.slots)
         self.stopped_because: str | None = None
         self.last_fault: str | None = None
-        self.first_call: Future[None] = Future()
         self._books = books
         self.secrets = secrets
         self._stopping = threading.Event()
         self._lock = threading.Lock()
         self._store: ReplyStore | None = None
         self._routes: dict[str, Route] = {}
-        self._under_way: dict[str, Future[Reply]] = {}
+        self._under_way: dict[str, threading.Lock] = {}
         self._counted: set[str] = set()
         self._calls = 0
         self._spent = 0.0
@@ -97,29 +108,25 @@ class Gateway:
         except StoreError as error:
             raise UsageError(str(error)) from None
 
-    def complete(
-        self, route: Route, request: Request, sample: object, *, priority: int = 0, any_age: bool = False
-    ) -> Reply:
+    def complete(self, route: Route, request: Request, sample: object, terms: Terms) -> Reply:
         """The reply to a request. Requests that are alike but for `sample` get replies of their own."""
         if request.model != route.lm.model:
             request = replace(request, model=route.lm.model)
         if route.is_local:
-            return self._complete_locally(route, request)
+            return terms.make_call(partial(self._complete_locally, route, request))
         identity = json.dumps([route.endpoint, route.lm.model_type, request_to_dict(request), sample], default=str)
         key = hashlib.sha256(identity.encode()).hexdigest()
-        ours: Future[Reply] = Future()
-        if (first := self._under_way.setdefault(key, ours)) is not ours:
-            return replace(first.result(), usage=_NOTHING)
+        since = 0.0 if terms.any_age else self.policy.since
+        buy = partial(self._buy, route, request, key, terms.priority)
         try:
-            reply = self._reuse(route, key, 0.0 if any_age else self.policy.since)
-            ours.set_result(reply or self._buy(route, request, key, priority))
+            # Of two alike requests at once, the second waits and then finds the first's reply in the store.
+            with self._under_way.setdefault(key, threading.Lock()):
+                try:
+                    return self._reuse(route, key, since) or terms.make_call(buy)
+                finally:
+                    self._under_way.pop(key, None)
         except StoreError as error:
-            ours.set_exception(self._stop(str(error)))
-        except BaseException as error:
-            ours.set_exception(error)
-        finally:
-            del self._under_way[key]
-        return ours.result()
+            raise self._stop(str(error)) from None
 
     def stop(self, reason: str) -> None:
         """Pay for nothing more. Calls in flight go on, and their replies are stored."""
@@ -139,12 +146,9 @@ class Gateway:
         self.stop(reason)
         return Stopped(self.stopped_because)
 
-    def _begin_call(self) -> None:
+    def _check_running(self) -> None:
         if self.stopped_because:
             raise Stopped(self.stopped_because)
-        if not self.first_call.done():
-            with suppress(InvalidStateError):
-                self.first_call.set_result(None)
 
     def _charge(self, usage: Usage) -> None:
         self._calls += usage.calls
@@ -159,7 +163,7 @@ class Gateway:
         return self._store
 
     def _complete_locally(self, route: Route, request: Request) -> Reply:
-        self._begin_call()
+        self._check_running()
         started = time.thread_time()  # the clock on the wall would count other games' work
         response = route.send(request)
         self._charge(_FREE)
@@ -190,7 +194,7 @@ class Gateway:
         while True:
             # The slot is held until the reply is stored and charged, so the cap is passed only by calls in flight.
             with self.limiter.slot(route.lane, priority):
-                self._begin_call()
+                self._check_running()
                 started = time.monotonic()
                 try:
                     response, cost = _attempt(route, request)

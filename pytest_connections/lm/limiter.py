@@ -5,7 +5,7 @@ import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 # Fewer 429s in a row than this are taken for chance, and only that call backs off.
 _REFUSALS_THAT_MEAN_IT = 3
@@ -38,12 +38,11 @@ class Lane:
             self._successes = 0
 
 
-@dataclass(order=True)
-class _Waiter:
+class _Waiter(NamedTuple):
     priority: int
     arrival: int
-    lane: Lane = field(compare=False)
-    turn: threading.Event = field(compare=False, default_factory=threading.Event)
+    lane: Lane
+    turn: threading.Lock  # held until the waiter is admitted
 
 
 class Limiter:
@@ -58,20 +57,22 @@ class Limiter:
 
     @contextmanager
     def slot(self, lane: Lane, priority: int = 0) -> Iterator[None]:
-        waiter = _Waiter(priority, next(self._arrivals), lane)
+        waiter = _Waiter(priority, next(self._arrivals), lane, threading.Lock())
+        waiter.turn.acquire()
         with self._lock:
             bisect.insort(self._waiting, waiter)
             self._admit()
         try:
-            waiter.turn.wait()
+            waiter.turn.acquire()
             yield
         finally:
             with self._lock:
-                if waiter.turn.is_set():
+                position = bisect.bisect_left(self._waiting, waiter)
+                if self._waiting[position : position + 1] == [waiter]:  # interrupted while it waited
+                    del self._waiting[position]
+                else:
                     self.in_flight -= 1
                     lane.in_flight -= 1
-                else:
-                    self._waiting.remove(waiter)
                 self._admit()
 
     def _admit(self) -> None:
@@ -82,4 +83,4 @@ class Limiter:
             waiter = self._waiting.pop(position)
             self.in_flight += 1
             waiter.lane.in_flight += 1
-            waiter.turn.set()
+            waiter.turn.release()

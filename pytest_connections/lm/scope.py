@@ -17,7 +17,7 @@ from dspy.clients import execution
 from dspy.clients.call_result import CallResult, combine
 
 from pytest_connections.lm.errors import Stopped
-from pytest_connections.lm.gateway import Gateway, Reply
+from pytest_connections.lm.gateway import Gateway, Reply, Terms
 from pytest_connections.results.run import Usage, known_sum
 
 _SETTING = "pytest_connections_scope"
@@ -29,8 +29,7 @@ class Scope:
 
     gateway: Gateway
     repeat: int = 0
-    priority: int = 0
-    any_age: bool = False
+    terms: Terms = field(default_factory=Terms)
     abandoned: threading.Event | None = None
     replies: list[Reply] = field(default_factory=list)
     _uncached: Counter[object] = field(default_factory=Counter)
@@ -61,9 +60,7 @@ class Scope:
                 asked = repr((candidate.request, sample))
                 sample.append(self._uncached[asked])
                 self._uncached[asked] += 1
-            reply = self.gateway.complete(
-                route, candidate.request, sample, priority=self.priority, any_age=self.any_age
-            )
+            reply = self.gateway.complete(route, candidate.request, sample, self.terms)
             self.replies.append(reply)
             logprobs = call.request.config.logprobs is not None
             results.append(CallResult.native(reply.response, model_type=lm.model_type, logprobs=logprobs))

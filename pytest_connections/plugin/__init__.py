@@ -40,7 +40,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "eval(task): give the test each `case`, or each `prompt`, of a task.")
     if invocation.concurrency_of(config).only_evals:
-        memory.collect_less_often(config)
+        config.pluginmanager.register(memory.FewerCollections())
     if config.pluginmanager.hasplugin("xdist") and getattr(config.option, "tx", None):
         from pytest_connections.plugin.workers import Workers
 

@@ -1,16 +1,22 @@
-"""Keeps Python's cycle collector from going over long-lived objects again and again during a run."""
+"""Keeps Python's cycle collector from going over a run's long-lived objects again and again."""
 
-import atexit
 import gc
+import sys
 
 import pytest
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
-def collect_less_often(config: pytest.Config) -> None:
-    """A run's objects mostly live to its end. At the default threshold, a fifth of its CPU time goes on them."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, *thresholds[1:])
-    config.add_cleanup(lambda: gc.set_threshold(*thresholds))
-    atexit.register(gc.freeze)  # no need to look for garbage in a process that is ending
+class FewerCollections:
+    """At the default threshold, a large run spends a sixth of its CPU time collecting."""
+
+    def __init__(self) -> None:
+        self._thresholds = gc.get_threshold()
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, *self._thresholds[1:])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_unconfigure(self, config: pytest.Config) -> None:
+        gc.set_threshold(*self._thresholds)
+        if list(config.invocation_params.args) == sys.argv[1:]:  # not pytest.main(): the process is about to end
+            gc.freeze()

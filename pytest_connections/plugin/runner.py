@@ -1,18 +1,20 @@
 """Decides when, and on which thread, each case is played and each compile is run."""
 
+import contextvars
 import io
+import operator
+import threading
 import time
-from collections.abc import Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import pytest
 
 from pytest_connections.lm.errors import NoReply, Stopped
-from pytest_connections.lm.gateway import Gateway
+from pytest_connections.lm.gateway import Gateway, MakeCall, Reply, Terms
 from pytest_connections.lm.scope import Scope
 from pytest_connections.optimize.errors import CompileError
 from pytest_connections.play import Played, play
@@ -46,58 +48,67 @@ class Runner:
         self._compiling: list[Optimization] = []
         self._rivals: list[EvalCase] = []
         self._worth_threads = settings.optimize
-        self._idle_at_start: float | None = None
+        self._idle = 0.0
         # A run that may be cut short finishes the cases that it has before it opens more.
         slots, may_stop = gateway.policy.slots, config.getoption("maxfail") or settings.stop_early
         waiting = min(WAITING_PER_SLOT * slots, MOST_WAITING)
         self._window = 2 * slots if may_stop else len(cases)
         self._pool = Pool(slots if may_stop or settings.max_cost else slots + waiting)
-        self._compile_pool = Pool(2 * slots + waiting)
+        self._side_pool = Pool(2 * slots + waiting)
 
     def prepare(self, case: EvalCase, item: pytest.Item) -> None:
         """Start this test's case and those after it, and wait until it has a result or a reason to have none."""
-        needs = session_needs(item)
-        if needs is None:
+        if (needs := session_needs(item)) is None:
             self._compile([case])
         else:
-            if not self._worth_threads:
-                self._play_alone(case)
+            play_ahead = partial(contextvars.copy_context().run, self._play_ahead, needs, case)
             if self._worth_threads:
-                self._play_ahead(needs, case)
-            self._progress.wait_for(filter(None, [case.future]), partial(self._play_ahead, needs, case))
+                play_ahead()
+                self._progress.wait_for(filter(None, [case.future]), play_ahead)
+            elif case.future is None and case.contender.can_play:
+                # While every reply comes from the store there is nothing to wait for, and threads only cost time.
+                self._play_here(case, play_ahead)
         # No test waits for these, and they must end before the user's fixtures do.
         while self._rivals:
             self._progress.wait_for(filter(None, [self._rivals.pop().future]))
 
     def result(self, case: EvalCase) -> Played:
-        """Plays the case here and now, if it could not be played ahead."""
+        """Plays the case now, if it could not be played ahead."""
         if case.future is None:
             self._compile([case])
-            if case.contender.failure:
-                raise case.contender.failure
-            case.future = Future()
-            run_into(case.future, partial(self._play, case))
-        return case.future.result()
+        if case.contender.failure:
+            raise case.contender.failure
+        return (case.future or self._play_here(case, lambda: None)).result()
 
     def close(self, grace: float) -> None:
         self._pool.close()
-        self._compile_pool.close()
+        self._side_pool.close()
         closer = Pool(1)
         try:
             self._progress.wait_for([closer.submit(partial(self._gateway.close, grace))])
         finally:
             closer.close()
 
-    def _play_alone(self, case: EvalCase) -> None:
-        """While every reply comes from the store there is nothing to wait for, and threads only get in the way."""
-        self._idle_at_start = self._idle_at_start or _idle_clock()
-        self._start([case])
-        while case.future and not self._worth_threads:
-            either: list[Future[Any]] = [case.future, self._gateway.first_call]
-            wait(either, IDLE_SECONDS, FIRST_COMPLETED)
-            self._worth_threads = self._gateway.first_call.done() or _idle_clock() - self._idle_at_start > IDLE_SECONDS
-            if case.future.done():
-                return
+    def _play_here(self, case: EvalCase, meanwhile: Callable[[], None]) -> Future[Played]:
+        """On pytest's own thread. Its calls are made aside, so that progress shows and Ctrl-C loses no reply."""
+        pytests_thread = threading.current_thread()
+
+        def call_aside(call: Callable[[], Reply]) -> Reply:
+            self._worth_threads = True
+            if threading.current_thread() is not pytests_thread:  # the program has threads of its own
+                return call()
+            reply = self._side_pool.submit(call)
+            meanwhile()
+            self._progress.wait_for([reply], meanwhile)
+            return reply.result()
+
+        wall, cpu = time.monotonic(), time.process_time()
+        future = case.future = Future()
+        run_into(future, partial(self._play, case, call_aside))
+        # This grows only while cases spend most of their time waiting for something else, such as a retriever.
+        self._idle = max(0.0, self._idle + time.monotonic() - wall - 2 * (time.process_time() - cpu))
+        self._worth_threads |= self._idle > IDLE_SECONDS
+        return future
 
     def _play_ahead(self, needs: object, current: EvalCase) -> None:
         room = max(0, self._window - len(self.open))
@@ -112,9 +123,10 @@ class Runner:
                 case.future = self._pool.submit(partial(self._play, case))
                 self.open.add(case)
 
-    def _play(self, case: EvalCase) -> Played:
+    def _play(self, case: EvalCase, make_call: MakeCall = operator.call) -> Played:
         contender = case.contender
-        scope = Scope(self._gateway, case.planned.repeat, any_age=contender.any_age, abandoned=contender.settled)
+        terms = Terms(any_age=contender.any_age, make_call=make_call)
+        scope = Scope(self._gateway, case.planned.repeat, terms, abandoned=contender.settled)
         played = play(case.planned, contender.task, contender.program, contender.lm, case.example, scope)
         self._finished += 1
         return played
@@ -146,7 +158,7 @@ class Runner:
     def _run_compile(self, optimization: Optimization) -> None:
         optimization.has_run = True
         try:
-            optimization.compile(self._gateway, self._compile_pool)
+            optimization.compile(self._gateway, self._side_pool)
         except NoReply as error:  # the provider's failure must not pass for a bad candidate
             self._gateway.stop(f"The compile stopped: {error}")
             raise Stopped(self._gateway.stopped_because) from None
@@ -159,7 +171,3 @@ class Runner:
         phases = [f"optimizing {each.compiled.arm.model}: {each.phase}" for each in self._compiling]
         played = min(self._finished, len(self._cases))
         return "; ".join(phases), f"{played}/{len(self._cases)} played, {self._gateway.status()}"
-
-
-def _idle_clock() -> float:
-    return time.monotonic() - time.process_time()
