@@ -63,7 +63,8 @@ def plain(value: object) -> Any:
 
 def _plain_object(value: object) -> object:
     if isinstance(value, dspy.Example):
-        return dict(value.items())
+        # A set's order differs from one process to the next.
+        return {name: sorted(v, key=repr) if isinstance(v, set | frozenset) else v for name, v in value.items()}
     if hasattr(value, "tolist"):  # NumPy's repr leaves out the middle of an array
         return value.tolist()
     # A default repr holds a memory address, which would give an example a new key in every run.
@@ -138,7 +139,10 @@ class Task:
     def _slices_of(self, example: dspy.Example) -> dict[str, list[str]]:
         given = self.slices(example) if callable(self.slices) else {name: example.get(name) for name in self.slices}
         lists = {name: v if isinstance(v, list | tuple | set) else [v] for name, v in given.items()}
-        slices = {name: sorted({str(v) for v in values if v not in (None, "")}) for name, values in lists.items()}
+        slices = {
+            name: sorted({" ".join(str(v).split()) for v in values if v is not None} - {""})
+            for name, values in lists.items()
+        }
         return {name: values for name, values in slices.items() if values}
 
     def score(self, example: dspy.Example, prediction: dspy.Prediction, trace: list[Any] | None = None) -> Scored:

@@ -16,6 +16,7 @@ import pytest
 
 from tests.project import outcomes
 from tests.simulated import Provider, Raw
+from tests.simulated.dialects import Chat
 
 
 def store(project):
@@ -75,13 +76,33 @@ def test_256_calls_in_flight_within_1024_open_files(project, provider):
     ],
 )
 def test_a_fault_that_will_not_pass_stops_the_run_in_one_wave(project, provider, status, options, fix):
-    provider.respond = lambda messages: Raw(status, "No.")
+    provider.respond = lambda messages: Raw(status, "Unsupported parameter." if status == 400 else "No.")
     result = project.eval(*options.split())
     assert (result.ret, result.run["verdict"], result.run["cases"]) == (2, "incomplete", [])
     assert provider.received <= 8
     assert fix in result.run["reason"]
     assert result.text.count(fix) == 1
     assert "Traceback" not in result.text
+
+
+def test_one_rejected_request_is_one_error_even_if_it_is_the_first(project, provider, player):
+    provider.respond = lambda messages: Raw(400, "Bad input.") if provider.received == 1 else player(messages)
+    cases = project.eval("--eval-limit", 4, "-n", 1).run["cases"]
+    assert (len(cases), sum(case["error"] is not None for case in cases)) == (4, 1)
+
+
+def test_an_error_that_comes_with_a_bill_counts_toward_the_cap(project, provider):
+    usage = {"prompt_tokens": 5, "completion_tokens": 5, "cost": 0.5}
+    provider.respond = lambda messages: Raw(200, Chat().error_inside_200("sim") | {"usage": usage})
+    result = project.eval("--eval-limit", 1, "--eval-max-cost", 1)
+    assert (result.ret, result.run["usage"]["cost"], provider.received) == (2, 1, 2)
+
+
+def test_a_key_on_the_command_line_is_not_in_the_resume_command(project, provider):
+    provider.respond = lambda messages: Raw(401, "No.")
+    result = project.eval("--eval-lm", "api_key = sk:hidden value")
+    assert "Resume with" in result.text
+    assert "hidden" not in result.text + str(result.run)
 
 
 def test_a_provider_that_stays_down_stops_the_run(project, provider):
@@ -223,6 +244,7 @@ def test_cost_is_reported_else_given_else_known_else_unknown(project, provider):
     assert (unknown, "cost unknown" in result.text, "$0" in result.text) == (None, True, False)
     result, *_ = cost("--eval-max-cost", 5)
     assert (result.ret, "--eval-price" in result.run["reason"], len(provider.bills)) == (2, True, 1)
+    assert project.eval("--eval-limit", 1, "--eval-price", "1,2").run["cases"][0]["cost"] > 0
 
 
 @pytest.mark.parametrize("login", ["", "user:hunter2%21pass@"])

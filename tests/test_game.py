@@ -67,6 +67,7 @@ def test_the_game_ends_exactly_then(guesses):
         ([ONE_AWAY, "CARAWAY, CUMIN, REEF, SUMAC", WEAPONS, FISH], 2, 0),
         ([KNOTS, ONE_AWAY, WEAPONS, FISH], 0, 1),
         ([KNOTS, SPICES, WEAPONS], 0, 1),
+        ([f"{KNOTS}, CARAWAY; CUMIN, MACE, SUMAC; {WEAPONS}; {FISH}"], 0, 1),
     ],
 )
 def test_one_shot(lines, found, invalid):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,6 +35,8 @@ def read(text):
         "TIRE，MARK、CAFÉ，M&M。",
         "Guess: TIRE, MARK, CAFÉ, M&M (things with a ring)",
         "My guess:\n```text\nTIRE, MARK, CAFÉ, M&M\n```",
+        "Group 1: Rings: TIRE, MARK (a mark is left), CAFÉ, M&M (round, in a way)",
+        "Things with, say, rings: TIRE, MARK, CAFÉ, M&M",
         "TIRE | MARK | CAFÉ | M&M",
         "<item>TIRE</item><item>MARK</item><item>CAFÉ</item><item>M&M</item>",
         "TIRE, MARK, CAFE\u0301, M&M,",
@@ -63,6 +67,8 @@ def test_awkward_words(text, words):
         ("TIRE, MARK, CAFÉ, M&M, 24", [*FOUR, "24"]),
         ("TIRE, MARK, CAFÉ, M&M, WHEEL", [*FOUR, "?WHEEL"]),
         ("TIRE, MARK, CAFÉ, M&M (maybe 24)", ["TIRE", "MARK", "CAFÉ", "?M&M (MAYBE 24)"]),
+        ("TIRE, MARK, CAFÉ, 24 or maybe: M&M", ["TIRE", "MARK", "CAFÉ", "?24 OR MAYBE: M&M"]),
+        ("TIRE, MARK, CAFÉ, M&M, 24:", [*FOUR, "?24:"]),
         ("TIRES, FLAT TIRE, MARKED", ["?TIRES", "?FLAT TIRE", "?MARKED"]),
     ],
 )
@@ -96,6 +102,7 @@ def test_any_text_gives_only_board_words_as_found(text):
         lambda groups: "\n".join(", ".join(group) for group in groups),
         lambda groups: "\n".join(f"{n}. **Theme {n}:** {', '.join(group)}" for n, group in enumerate(groups, 5)),
         lambda groups: "\n\n".join(f"Some theme\n{', '.join(group)}" for group in groups),
+        lambda groups: json.dumps(groups, ensure_ascii=False),
         lambda groups: "; ".join(", ".join(group) for group in groups),
     ],
 )

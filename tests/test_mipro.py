@@ -14,7 +14,7 @@ from pytest_connections import Connections, Task
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.ledger import Ledger
 from pytest_connections.lm.policy import Policy
-from pytest_connections.lm.scope import Scope, intercept_calls
+from pytest_connections.lm.scope import Scope
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.optimize.compile import Recipe, compile_program
 from pytest_connections.optimize.program import Prompt, SavedProgram, source_id
@@ -71,7 +71,6 @@ def test_the_program_is_byte_for_byte_stock_mipros(player, tmp_path, make_task, 
     lm = dspy.LM("sim", engine=ours)
     recipe = Recipe(task, parts, lm, None, lm, "light", seed, 8)
     gateway, pool = Gateway(Policy(tmp_path / "replies.sqlite"), Ledger(), Secrets()), Pool(16)
-    intercept_calls()
     compiled, *_ = compile_program(recipe, "sim", None, Scope(gateway), pool, lambda phase: None)
     pool.close()
     gateway.close(5)

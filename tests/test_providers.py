@@ -4,6 +4,8 @@ from contextlib import contextmanager
 
 import dspy
 import pytest
+from dspy import lm15
+from dspy.clients.costs import estimate_cost
 
 from pytest_connections.lm import retries
 from pytest_connections.lm.errors import CallFailed, Stopped
@@ -12,8 +14,8 @@ from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.ledger import Ledger
 from pytest_connections.lm.limiter import Lane
 from pytest_connections.lm.policy import Policy
-from pytest_connections.lm.prices import Price
-from pytest_connections.lm.scope import Scope, intercept_calls
+from pytest_connections.lm.prices import Price, PriceList
+from pytest_connections.lm.scope import Scope
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.results.run import Usage
 from tests.simulated import Provider, Raw
@@ -84,7 +86,6 @@ def table(names, rows):
 
 @pytest.fixture(scope="module")
 def server():
-    intercept_calls()
     with Provider(None) as provider:
         yield provider
 
@@ -329,3 +330,15 @@ def test_a_400_fails_alone_once_the_model_has_replied(run, api):
         with pytest.raises(CallFailed, match=r"HTTP 400: Bad text$"):
             ask("Another")
         assert ask("A third").response.text == "Hello"
+
+
+@pytest.mark.parametrize("prompt_tokens", [900, 300_000])
+@pytest.mark.parametrize("model", ["openai/gpt-5-mini", "anthropic/claude-sonnet-4-5", "gemini/gemini-2.5-pro"])
+def test_cached_rates_give_dspys_own_price(model, prompt_tokens):
+    maker, name = model.split("/")
+    request = lm15.Request(model=name, messages=(lm15.Message.user("Hi"),))
+    usage = lm15.Usage(prompt_tokens, 70, cache_read_tokens=300, reasoning_tokens=20)
+    response = lm15.Response(None, name, lm15.Message.assistant("Hi"), "stop", usage)
+    expected, _ = estimate_cost(response, provider=maker, requested_model=name)
+    assert expected > 0
+    assert PriceList(maker, name).of(request, response) == pytest.approx(expected)

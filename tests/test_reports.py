@@ -7,9 +7,11 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_connections.cli import main
+from pytest_connections.errors import UsageError
 from pytest_connections.report import markdown, tables
+from pytest_connections.results.baseline import check_fit_for_baseline
 from pytest_connections.results.merge import merge
-from pytest_connections.results.run import Arm, Case, Run
+from pytest_connections.results.run import Arm, Case, Program, Run
 from pytest_connections.results.verdict import judge
 from tests.simulated import Raw
 from tests.simulated.player import BUNDLED
@@ -44,6 +46,22 @@ def test_unlike_runs_of_one_model_are_never_pooled():
     run = merged(run_of("m", 5), run_of("m", 5, examples=range(10)), run_of("m", 5, rules="nyt"))
     assert [(arm.task, arm.model) for arm in run.arms] == [("t", "m"), ("t", "m (1.json)"), ("t-nyt", "m")]
     assert run.verdict == "passed"
+
+
+def test_no_lift_is_shown_between_runs_with_other_settings():
+    compiled = run_of("m", 40)
+    for record in (*compiled.arms, *compiled.cases):
+        record.program = Program.COMPILED
+    assert len(merged(run_of("m", 5), compiled).comparisons) == 1
+    compiled.arms[0].settings = {"max_tokens": 9000}
+    assert merged(run_of("m", 5), compiled).comparisons == []
+
+
+def test_a_run_with_missing_cases_is_no_baseline():
+    run = run_of("m", 5)
+    del run.cases[1:]
+    with pytest.raises(UsageError, match="unplayed"):
+        check_fit_for_baseline(run, "It")
 
 
 def test_markdown_fits_githubs_limit():

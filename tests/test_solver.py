@@ -61,6 +61,8 @@ def test_a_game():
         f"<guess>{KNOTS}</guess>",
         f"<plan>x</plan><guess>\n{KNOTS}\n</guess><confidence>9</confidence>",
         f"<reasoning>Perhaps <guess>{FISH}</guess>? No.</reasoning>\n<guess>{KNOTS}</guess>",
+        f"<guess>{FISH}</guess> No, wait.\n<guess>{KNOTS}",
+        f"<guess>{KNOTS}</guess> I put it in a <guess> tag.",
         f"<think>I must write a <guess> tag.</think>\n<GUESS>{KNOTS}",
         f"[[ ## reasoning ## ]]\nx\n\n[[ ## guess ## ]]\n{KNOTS}\n\n[[ ## completed ## ]]",
         f'```json\n{{"reasoning": "x", "guess": "{KNOTS}"}}\n```',
@@ -81,6 +83,7 @@ def test_a_readable_guess_counts(text):
         ("", "empty"),
         ("I cannot say. " * 5000, "unreadable"),
         ((f"<guess>{KNOTS}", "length"), "cut off"),
+        ((f"<think>Maybe <guess>{KNOTS}</guess>, but", "length"), "cut off"),
         (("", "content_filter"), "filtered"),
     ],
 )

@@ -17,7 +17,7 @@ from pytest_connections.errors import UsageError
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.ledger import Ledger
 from pytest_connections.lm.policy import Policy
-from pytest_connections.lm.scope import Scope, intercept_calls
+from pytest_connections.lm.scope import Scope
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.results.run import read_run
 
@@ -39,7 +39,6 @@ def test_a_stored_reply_is_still_found(tmp_path):
     with closing(sqlite3.connect(tmp_path / "replies.sqlite")) as db:
         db.executescript((STORED / "replies.sql").read_text())
     gateway = Gateway(Policy(tmp_path / "replies.sqlite", offline=True), Ledger(), Secrets())
-    intercept_calls()
     with (scope := Scope(gateway)).entered():
         replies = dspy.LM("openai/simulated", "chat", temperature=0.5, api_base="http://127.0.0.1:8013/v1")("Hello?")
     gateway.close(0)

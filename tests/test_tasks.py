@@ -85,6 +85,49 @@ def test_an_exception_of_the_users_fails_with_its_traceback_and_is_no_score(proj
     assert not list(project.path.rglob("*.program.yaml"))
 
 
+def test_another_optimizer_cannot_swallow_the_programs_exception(project):
+    write_task(project, forward="1 / (dspy.settings.max_errors < 99)")  # only while compiling
+    project.write("conftest.py", "import dspy\ndef pytest_eval_optimizer(recipe): return dspy.BootstrapFewShot()")
+    result = project.eval("--optimize")
+    assert (result.ret, "ZeroDivisionError" in result.text) == (1, True)
+
+
+def test_a_compiled_program_has_what_session_fixtures_give_the_source(project):
+    write_task(project, forward="assert self.state['open']")
+    project.write(
+        "evals/conftest.py",
+        """
+        import pytest
+
+        @pytest.fixture(scope="session", autouse=True)
+        def retriever():
+            from test_mine import test_mine
+
+            program = test_mine.pytestmark[0].args[0].program
+            program.state = {"open": True}
+            yield
+            program.state["open"] = False
+        """,
+    )
+    assert project.eval("--optimize").ret == 0
+    later = project.eval()
+    assert (later.ret, {case["program"] for case in later.run["cases"]}) == (0, {"compiled"})
+
+
+def test_a_prompt_snapshot_calls_no_model_even_one_of_the_programs_own(project, provider):
+    own = f"dspy.LM('openai/own', 'chat', api_base='{provider.url}', api_key='none')"
+    write_task(project, forward=f"assert int({own}('Pick a number.')[0])")
+    test = project.path / "evals/test_mine.py"
+    test.write_text(test.read_text().replace("(case): ...", "(prompt): assert 'Pick a number.' in prompt.messages"))
+    assert (project.pytest("evals").ret, provider.received) == (0, 0)
+
+
+def test_a_collection_error_is_no_pass(project):
+    project.write("evals/test_broken.py", "import nothing_of_the_kind")
+    result = project.eval("--eval-limit", 1, "--continue-on-collection-errors")
+    assert (result.ret, result.run["verdict"]) == (1, "failed")
+
+
 def test_a_reply_that_does_not_parse_is_a_miss_and_is_paid_for_once(project, provider):
     write_task(project)
     provider.respond = lambda messages: "No tags."

@@ -10,12 +10,13 @@ from dspy.lm15 import Response
 from pytest_connections.lm.flaws import Flaw, flaw_of
 
 _THOUGHT = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL | re.IGNORECASE)
+_UNENDED_THOUGHT = re.compile(r"<(think|thinking|reasoning)>(?!.*</\1>).*", re.DOTALL | re.IGNORECASE)
 _OTHER_LAYOUTS = [
     re.compile(pattern, re.DOTALL | re.IGNORECASE)
     for pattern in (
         r"\[\[ ## guess ## \]\](.*?)(?:\[\[ ##|\Z)",
-        r'"guess"\s*:\s*(\[[^\]]*\]|"(?:[^"\\]|\\.)*")',
-        r"(?:\A|\n)[*# ]*(?:final )?(?:guess|answer)[* ]*:[*\s]*(.*?)(?:\n\n|\Z)",
+        r'"guess"\s*:\s*(\[[^{}:]*\]|"(?:[^"\\]|\\.)*")',
+        r"(?:\A|\n)[*# ]*(?:final )?(?:guess|answer)[* ]*:[*\s]*(.*?)(?:\n\n(?!(?:[^\n,]*,){3})|\Z)",
         r"</reasoning>(.+)",
     )
 ]
@@ -52,6 +53,8 @@ def _read(response: Response) -> dict[str, str]:
     text = response_text(response) or ""
     flaw = flaw_of(response)
     reply = _THOUGHT.sub("", text)
+    if flaw:  # a guess inside a thought that never ended is a draft
+        reply = _UNENDED_THOUGHT.sub("", reply)
     # A reply that did not end by itself may have lost words, so only a closed tag can be trusted.
     guess = _inside("guess", reply, must_close=flaw is not None)
     if guess is None and flaw is None:
@@ -68,7 +71,15 @@ def _inside(tag: str, reply: str, *, must_close: bool) -> str | None:
         content, *closed = re.split(f"</{tag}>", rest, maxsplit=1, flags=re.IGNORECASE)
         if closed:
             return content.strip()
-    return opened[-1].strip() if opened and not must_close else None
+        if must_close:
+            return None
+        if len(opened) == 1 or _is_a_list(content):  # else it is prose about the tag
+            return content.strip()
+    return None
+
+
+def _is_a_list(text: str) -> bool:
+    return text.count(",") + text.strip().count("\n") >= 3
 
 
 def _untagged_guess(reply: str) -> str | None:
@@ -76,5 +87,4 @@ def _untagged_guess(reply: str) -> str | None:
         if found := layout.findall(reply):
             return str(found[-1]).replace("\\n", "\n").strip()
     last_paragraph = reply.strip().rpartition("\n\n")[2]
-    is_a_list = last_paragraph.count(",") + last_paragraph.count("\n") >= 3
-    return last_paragraph if is_a_list and "</" not in last_paragraph else None
+    return last_paragraph if _is_a_list(last_paragraph) and "</" not in last_paragraph else None

@@ -11,12 +11,13 @@ from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, fold,
 LONGEST_GUESS = 4000
 
 _MARK = r"""[\s"'`*_~\[\](){}<>«»「」『』|\\]"""
-_BEFORE = re.compile(rf"(?:[^:]*:)?(?:{_MARK}|[-•·#+&]|\d\d?[.)]|and\s)*+")
-_AFTER = re.compile(rf"(?:{_MARK}|[.!?。])*?(?:(?:\s-\s|\()(?P<remark>.*))?")
-_FILLER = re.compile(rf"(?:```\w*|{_MARK}|[-.=])*+|.*:{_MARK}*")
-_COMMA = re.compile(r"([,;、])")
+_BEFORE = re.compile(rf"(?:{_MARK}|[-•·#+&]|\d\d?[.)]|and\s)*+")
+_AFTER = re.compile(rf"(?:{_MARK}|[.!?。])*?(?:\s-\s(?P<remark>.*))?")
 _BETWEEN = re.compile(rf"{_MARK}|[-/+&.]|\d\d?[.)]|and\s")
-_LIST_TAG = re.compile(r"</?(?:item|word|group|li|ul|ol|br)\d*\s*/?>", re.IGNORECASE)
+_FILLER = re.compile(rf"(?:```\w*|{_MARK}|[-.=])*+")
+_REMARK = re.compile(r"\([^()]*\)")
+_COMMA = re.compile(r"([,;、])")
+_LINE_BREAK = re.compile(r"</?(?:item|word|group|li|ul|ol|br)\d*\s*/?>|(?<=\]),\s*(?=\[)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,28 @@ class GuessReader:
     def _lines(self, guess: str) -> list[list[Named]]:
         if len(guess) > LONGEST_GUESS:
             return [[Named(guess, on_board=False)]]
-        return [list(self._line(fold(line))) for line in _LIST_TAG.sub("\n", guess).splitlines()]
+        lines = [
+            fold(html.unescape(line) if ";" in line else line) for line in _LINE_BREAK.sub("\n", guess).splitlines()
+        ]
+        if not any(";" in form for form in self._with_commas):  # beside commas, semicolons part the groups
+            lines = [part for line in lines for part in (line.split(";") if "," in line else [line])]
+        return [self._line(line) for line in lines]
 
-    def _line(self, line: str) -> Iterator[Named]:
-        if "&" in line and ";" in line:
-            line = fold(html.unescape(line))
+    def _line(self, line: str) -> list[Named]:
+        """The line as it stands, or else without its label, or else without its remarks too."""
+        as_written = list(self._items(line))
+        if all(named.on_board for named in as_written):
+            return as_written
+        label, _, rest = line.rpartition(":")
+        if not (_COMMA.search(label) and self._mentioned(label)):  # else it is a part of the list
+            line = rest
+        bare = list(self._items(_REMARK.sub("", line)))
+        remarked = self._mentioned(" ".join(_REMARK.findall(line)))
+        if all(named.on_board for named in bare) and remarked <= {named.text for named in bare}:
+            return bare
+        return list(self._items(line))
+
+    def _items(self, line: str) -> Iterator[Named]:
         parts = _COMMA.split(line)  # the commas stay, at the odd places, for words such as 20,000
         start = 0
         while start < len(parts):
@@ -79,21 +97,26 @@ class GuessReader:
                     return [Named(self._words[form], on_board=True)]
         if _FILLER.fullmatch(text):
             return []
-        run = self._run_of_words(text) or self._run_of_words(text.partition(":")[2])
+        run = self._run_of_words(text)
         return [Named(word, on_board=True) for word in run] or [Named(text.upper(), on_board=False)]
 
     def _is_decorated(self, text: str, form: str) -> bool:
-        """Whether `text` is this word with only marks, a number, a label or a remark around it."""
+        """Whether `text` is this word with only marks, a number or a remark around it."""
         at = text.rfind(form)
         while at >= 0:
             after = _AFTER.fullmatch(text, at + len(form))
-            if after and _BEFORE.fullmatch(text, 0, at) and not self._names_a_word(after["remark"] or ""):
+            if (
+                after
+                and _BEFORE.fullmatch(text, 0, at)
+                and self._mentioned(after["remark"] or "") <= {self._words[form]}
+            ):
                 return True
             at = text.rfind(form, 0, at + len(form) - 1)
         return False
 
-    def _names_a_word(self, remark: str) -> bool:
-        return any(form in remark and re.search(rf"(?<!\w){re.escape(form)}(?!\w)", remark) for form in self._words)
+    def _mentioned(self, remark: str) -> set[str]:
+        forms = (form for form in self._words if form in remark)
+        return {self._words[form] for form in forms if re.search(rf"(?<!\w){re.escape(form)}(?!\w)", remark)}
 
     def _run_of_words(self, text: str) -> list[str]:
         """The words of a text such as `A B C and D`, or nothing if it holds anything else."""

@@ -1,6 +1,7 @@
 """When to try a call again, when to give up on it, and when to give up on the provider."""
 
 import random
+import re
 import time
 
 from pytest_connections.lm.errors import CallFailed, Stopped
@@ -9,6 +10,11 @@ from pytest_connections.lm.faults import FIXES, Fault
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 20.0
 MOST_ATTEMPTS = 9
+MOST_EARLY_REJECTIONS = 3
+
+_ABOUT_THE_SETUP = re.compile(
+    r": HTTP .*(model|param|support|unknown|unrecognized|temperature|top_|max_)", re.IGNORECASE
+)
 
 
 class Health:
@@ -17,6 +23,7 @@ class Health:
     def __init__(self, patience: float) -> None:
         self.patience = patience
         self.has_replied = False
+        self.early_rejections = 0
         self.last_success = 0.0
         self.failing_since: float | None = None
         self.calls_started: list[float] = []
@@ -48,7 +55,10 @@ class Retries:
     def wait_after(self, fault: Fault, problem: str, retry_after: float | None) -> float:
         """Seconds until the next attempt, by jittered exponential backoff. Raises if there should be none."""
         if fault is Fault.REJECTED and not self._health.has_replied:
-            fault = Fault.BAD_SETUP
+            # Before any reply, the fault may be in every request or in this one alone.
+            self._health.early_rejections += 1
+            if self._health.early_rejections >= MOST_EARLY_REJECTIONS or _ABOUT_THE_SETUP.search(problem):
+                fault = Fault.BAD_SETUP
         if fault in FIXES:
             variable = f" in {self._key_variable}" if self._key_variable else ""
             raise Stopped(f"{problem}. {FIXES[fault].format(variable=variable)}")

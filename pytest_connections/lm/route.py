@@ -34,7 +34,7 @@ class Route:
         self.health = Health(policy.patience)
         self.is_local = bool(getattr(lm.engine, "local", False))
         self.key_variable: str | None = None
-        self._price = policy.prices.get(self.name)
+        self.price = policy.prices.get(self.name)
         self._price_list = PriceList(None, lm.model)
         self._engine: Any = None
         self._transport: Transport | None = None
@@ -94,4 +94,4 @@ class Route:
     def cost(self, request: lm15.Request, response: lm15.Response) -> float | None:
         if (reported := reported_cost(response)) is not None:
             return reported
-        return self._price.of(response) if self._price else self._price_list.of(request, response)
+        return self.price.of(response) if self.price else self._price_list.of(request, response)

@@ -8,19 +8,25 @@ import asyncio
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import Any, Protocol
 
 import dspy
 from dspy.clients import execution
 from dspy.clients.call_result import CallResult, combine
 
+from pytest_connections.lm.caller import Reply
 from pytest_connections.lm.errors import Stopped
-from pytest_connections.lm.gateway import Gateway, Reply, Terms
+from pytest_connections.lm.gateway import Gateway, Terms
 from pytest_connections.results.run import Usage, known_sum
 
 _SETTING = "pytest_connections_scope"
+
+
+class Executor(Protocol):
+    def execute(self, lm: dspy.BaseLM, call: execution.PreparedCall) -> CallResult: ...
 
 
 @dataclass
@@ -30,15 +36,12 @@ class Scope:
     gateway: Gateway
     repeat: int = 0
     terms: Terms = field(default_factory=Terms)
-    abandoned: threading.Event | None = None
+    abandoned: threading.Event = field(default_factory=threading.Event)
     replies: list[Reply] = field(default_factory=list)
     _uncached: Counter[object] = field(default_factory=Counter)
 
-    @contextmanager
-    def entered(self, **dspy_settings: Any) -> Iterator[None]:
-        # It travels in DSPy's settings, which DSPy's own thread pools pass on.
-        with dspy.context(**{_SETTING: self}, disable_history=True, **dspy_settings):
-            yield
+    def entered(self, **dspy_settings: Any) -> AbstractContextManager[None]:
+        return calls_sent_to(self, **dspy_settings)
 
     @property
     def usage(self) -> Usage:
@@ -50,7 +53,7 @@ class Scope:
         return cost
 
     def execute(self, lm: dspy.BaseLM, call: execution.PreparedCall) -> CallResult:
-        if self.abandoned and self.abandoned.is_set():
+        if self.abandoned.is_set():
             raise Stopped("The case is no longer needed.")
         route = self.gateway.route(lm, call.options)
         results = []
@@ -67,11 +70,18 @@ class Scope:
         return results[0] if len(results) == 1 else combine(results, model_type=lm.model_type)
 
 
-def intercept_calls() -> None:
+@contextmanager
+def calls_sent_to(executor: Executor, **dspy_settings: Any) -> Iterator[None]:
+    _intercept_calls()
+    # It travels in DSPy's settings, which DSPy's own thread pools pass on.
+    with dspy.context(**{_SETTING: executor}, disable_history=True, **dspy_settings):
+        yield
+
+
+@cache
+def _intercept_calls() -> None:
     """Calls made outside any scope still go straight to DSPy."""
     direct, direct_async = execution.execute, execution.aexecute
-    if direct.__module__ == __name__:
-        return
 
     def execute(lm: dspy.BaseLM, call: execution.PreparedCall) -> CallResult:
         scope = dspy.settings.get(_SETTING)

@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 MASK = "***"
 
-_SECRET_NAME = re.compile(r"API_?KEY|(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"API[-_]?KEY|(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
-_KEY_SETTING = re.compile(r"(?:(?<=api_key=)|(?<=[?&]key=))[\w.~+/-]+")
+_KEY_SETTING = re.compile(r"(?:(?<=api_key=)|(?<=[?&]key=))[^\s'\"&]+")
 # A shorter value is a placeholder such as "none", and masking it would mangle ordinary words.
 _SHORTEST = 7
 
@@ -22,7 +22,10 @@ class Secrets:
                 self.add(value)
 
     def add(self, value: object) -> None:
-        if isinstance(value, str) and len(value.strip()) >= _SHORTEST:
+        if isinstance(value, dict):  # headers
+            for each in value.values():
+                self.add(each)
+        elif isinstance(value, str) and len(value.strip()) >= _SHORTEST:
             self._values |= {value.strip()}
 
     def add_url(self, url: str) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import dspy
+from dspy.utils.callback import BaseCallback
 
 from pytest_connections.lm.gateway import Terms
 from pytest_connections.lm.scope import Scope
@@ -80,16 +81,19 @@ def compile_program(
     """The program, the optimizer's name, and the seconds that it took."""
     started = time.monotonic()
     task, split = recipe.task, recipe.split
+    callbacks = [*dspy.settings.callbacks, *([_RaiseThrough(type(task.program))] if optimizer else [])]
     optimizer = optimizer or _mipro(recipe, scope, pool, on_phase)
     data = {"trainset": [entry.example for entry in split.train]}
     if "valset" in inspect.signature(optimizer.compile).parameters:
         data["valset"] = [entry.example for entry in split.validation]
     try:
         # A reply that does not parse is a miss, and no number of misses is a reason to give up.
-        with scope.entered(**program_settings(recipe.lm), max_errors=sys.maxsize):
+        with scope.entered(**program_settings(recipe.lm), max_errors=sys.maxsize, callbacks=callbacks):
             compiled = optimizer.compile(task.program.deepcopy(), **data)
     except UserCodeError as error:
         raise error.__cause__ or error from None
+    finally:
+        scope.abandoned.set()  # games that were started ahead and are no longer wanted
     facts = {
         "task": task.name,
         "rules": task.rules,
@@ -102,6 +106,23 @@ def compile_program(
     if saved.predictors.keys() != SavedProgram.of(task.program).predictors.keys():
         raise CompileError(f"{name} changed the program's structure. A snapshot holds instructions and demos only.")
     return saved, name, time.monotonic() - started
+
+
+class _RaiseThrough(BaseCallback):
+    """Other optimizers call the program themselves, and would score its exceptions as 0."""
+
+    def __init__(self, program_type: type) -> None:
+        self._program_type = program_type
+        self._calls: set[str] = set()
+
+    def on_module_start(self, call_id: str, instance: object, inputs: object) -> None:
+        if type(instance) is self._program_type and not dspy.settings.caller_modules:
+            self._calls.add(call_id)
+
+    def on_module_end(self, call_id: str, outputs: object, exception: BaseException | None = None) -> None:
+        is_a_bug = isinstance(exception, Exception) and not isinstance(exception, dspy.AdapterParseError)
+        if call_id in self._calls and is_a_bug:
+            raise UserCodeError from exception
 
 
 def _mipro(recipe: Recipe, scope: Scope, pool: Pool, on_phase: Callable[[str], None]) -> Optimizer:

@@ -4,8 +4,11 @@ import re
 from contextlib import suppress
 
 import dspy
+from dspy.clients.call_result import CallResult
+from dspy.clients.execution import PreparedCall
 from dspy.lm15 import Message, Request, Response, TextPart, Usage
 
+from pytest_connections.lm.scope import calls_sent_to
 from pytest_connections.play import predict
 from pytest_connections.task import Task
 
@@ -17,12 +20,15 @@ class _Enough(BaseException):
 
 
 class _Recorder:
-    """An engine that notes each predictor's first request, and answers with placeholders to reach the next."""
+    """Stands in for every model. It notes each predictor's first request, and answers with placeholders."""
 
     def __init__(self, program: dspy.Module) -> None:
         self.requests: dict[str, Request] = {}
         self._names = {id(predictor): name for name, predictor in program.named_predictors()}
         self._calls = 0
+
+    def execute(self, lm: dspy.BaseLM, call: PreparedCall) -> CallResult:
+        return CallResult.native(self.complete(call.request))
 
     def complete(self, request: Request) -> Response:
         caller = dspy.settings.caller_modules[-1]
@@ -36,13 +42,14 @@ class _Recorder:
 
 
 def messages_sent(task: Task, program: dspy.Module) -> str:
-    program = program.deepcopy()
-    program.set_lm(None)
     recorder = _Recorder(program)
-    # A placeholder may not parse as its field's type. The predictors after that one are then not shown.
-    with suppress(_Enough, dspy.AdapterParseError), dspy.context(disable_history=True):
-        example = task.prompt_example or task.entries[0].example
-        predict(program, dspy.LM("recorder", engine=recorder, cache=False), example)
+    try:
+        with suppress(_Enough), calls_sent_to(recorder):
+            predict(program, dspy.LM("recorder", engine=recorder), task.prompt_example or task.entries[0].example)
+    except Exception:
+        # A program may reject a placeholder. The predictors after that one are then not shown.
+        if not recorder.requests:
+            raise
     sections = []
     for name, request in recorder.requests.items():
         sections.append(f"======== {name}: system\n{request.system}")

@@ -53,12 +53,15 @@ class SavedProgram(BaseModel):
     def dumps(self) -> str:
         return _to_yaml(self.model_dump())
 
-    def applied_to(self, program: M) -> M:
-        """A copy of `program` with these instructions and demos. Its models stay as they are."""
+    def check_fits(self, program: dspy.Module) -> None:
         ours = {name: prompt.signature for name, prompt in self.predictors.items()}
         theirs = {name: _signature_of(predictor) for name, predictor in program.named_predictors()}
         if ours != theirs:
             raise UsageError(f"The program was made for a different signature: {ours}, not {theirs}.")
+
+    def applied_to(self, program: M) -> M:
+        """A copy of `program` with these instructions and demos. Its models stay as they are."""
+        self.check_fits(program)
         loaded: M = program.deepcopy()
         for name, predictor in loaded.named_predictors():
             predictor.signature = predictor.signature.with_instructions(self.predictors[name].instructions)

@@ -11,7 +11,7 @@ import pytest
 
 from pytest_connections.optimize.program import SavedProgram
 from pytest_connections.play import Played
-from pytest_connections.results.run import Arm, Case
+from pytest_connections.results.run import Arm, Case, Program
 from pytest_connections.task import Entry, Task
 
 if TYPE_CHECKING:
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Contender:
-    """An arm with its live objects. `failure` is why it has no program to play with."""
+    """An arm with its live objects. `saved` is a compiled arm's program, and `failure` why it has none."""
 
     arm: Arm
     task: Task
     lm: dspy.BaseLM
-    program: dspy.Module | None
+    saved: SavedProgram | None = None
     failure: BaseException | None = None
     optimization: "Optimization | None" = None
     any_age: bool = False
@@ -33,9 +33,15 @@ class Contender:
 
     @property
     def can_play(self) -> bool:
-        return self.program is not None and not self.failure and not self.settled.is_set()
+        has_program = self.arm.program is Program.BASELINE or self.saved is not None
+        return has_program and not self.failure and not self.settled.is_set()
+
+    def program(self) -> dspy.Module:
+        """A compiled program is a copy of the source, so it must be made after the fixtures that set that up."""
+        return self.saved.applied_to(self.task.program) if self.saved else self.task.program
 
     def record_program(self, saved: SavedProgram, origin: str = "") -> None:
+        self.saved = saved if self.arm.program is Program.COMPILED else None
         self.arm.origin, self.arm.program_id, self.arm.prompt = origin, saved.id, saved.prompt_text()
 
     def plan(self, entry: Entry, repeat: int) -> Case:

@@ -29,11 +29,13 @@ class TaskCollection:
         self.snapshots = Snapshots(snapshot_folder, task, settings.update_snapshots)
         self.models = [task.model] if task.model else settings.models
         self.notes: list[str] = []
+        self.lacks_model = False
         self._settings = settings
         self._cases: list[EvalCase] | None = None
 
     def case_parameters(self, *, paths_named: bool) -> list[Any]:
-        if not self.models and not self.task.keyless_model:
+        self.lacks_model = not self.models and not self.task.keyless_model
+        if self.lacks_model:
             return [_skipped(self.task.name, "it needs a --model")]
         if self.models and self._settings.models_from_config and not paths_named:
             return [_skipped(self.task.name, "a bare `pytest` spends nothing: name the eval's folder to run it")]
@@ -75,13 +77,13 @@ class TaskCollection:
 
     def _cases_of(self, model: str, lm: dspy.BaseLM) -> list[EvalCase]:
         task, settings = self.task, self._settings
-        baseline = Contender(self._arm(model, lm, Program.BASELINE), task, lm, task.program)
+        baseline = Contender(self._arm(model, lm, Program.BASELINE), task, lm)
         baseline.record_program(SavedProgram.of(task.program))
         if settings.optimize and not task.model:
             parts = split(task, settings.seed, settings.split)
             contenders, entries = [baseline, self._to_be_compiled(baseline, parts)], parts.held_out
         elif path := self._program_file(model):
-            compiled = Contender(self._arm(model, lm, Program.COMPILED), task, lm, None)
+            compiled = Contender(self._arm(model, lm, Program.COMPILED), task, lm)
             contenders, entries = [compiled], self._load(compiled, path)
         else:
             contenders, entries = [baseline], task.entries
@@ -110,7 +112,7 @@ class TaskCollection:
 
     def _to_be_compiled(self, baseline: Contender, parts: Split) -> Contender:
         settings, lm = self._settings, baseline.lm
-        compiled = Contender(self._arm(baseline.arm.model, lm, Program.COMPILED), self.task, lm, None)
+        compiled = Contender(self._arm(baseline.arm.model, lm, Program.COMPILED), self.task, lm)
         teacher = self._helper_lm(settings.teacher) if settings.teacher else None
         proposer = self._helper_lm(settings.prompt_model) if settings.prompt_model else lm
         compiled.optimization = Optimization(baseline, compiled, parts, teacher, proposer, self.snapshots, settings)
@@ -119,7 +121,8 @@ class TaskCollection:
     def _program_file(self, model: str) -> Path | None:
         if self._settings.baseline_program:
             return None
-        return self._settings.program or next(iter(self.snapshots.accepted_files([model])), None)
+        chosen = None if self.task.model else self._settings.program  # a fixed model's task is not the one on trial
+        return chosen or next(iter(self.snapshots.accepted_files([model])), None)
 
     def _load(self, contender: Contender, path: Path) -> list[Entry]:
         """Give the contender a saved program, and return the examples that it may be scored on."""
@@ -128,7 +131,7 @@ class TaskCollection:
         contender.record_program(saved, f"{'the file' if chosen else 'the accepted snapshot'} {path.name}")
         contender.failure = self.snapshots.staleness(saved, path)
         if chosen or not contender.failure:
-            contender.program = saved.applied_to(self.task.program)
+            saved.check_fits(self.task.program)
         if contender.failure:
             return self.task.entries[:1]  # one failing test says it
         seen = self.snapshots.seen_by(saved)

@@ -10,6 +10,7 @@ from pytest_connections.errors import UsageError
 from pytest_connections.lm.gateway import Gateway, Terms
 from pytest_connections.lm.scope import Scope
 from pytest_connections.optimize.compile import Optimizer, Recipe, compile_program
+from pytest_connections.optimize.messages import messages_sent
 from pytest_connections.optimize.program import SavedProgram, read_program
 from pytest_connections.optimize.split import Split
 from pytest_connections.plugin.cases import Contender, EvalCase
@@ -17,8 +18,9 @@ from pytest_connections.plugin.settings import Settings
 from pytest_connections.plugin.snapshots import Snapshots, diff
 from pytest_connections.pool import Pool
 from pytest_connections.results.compare import Pairing, compare
+from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.run import Against, Check, Compile, Run, Usage, Verdict
-from pytest_connections.results.verdict import describe_drops, gaps_in, lifts
+from pytest_connections.results.verdict import describe_drops, lifts
 from pytest_connections.storage import write_whole
 
 
@@ -81,15 +83,15 @@ class Optimization:
             kept=bool(self._kept),
             **sizes,
         )
+        # Now, because it runs the program, which may need the user's fixtures.
+        self._messages = messages_sent(task, saved.applied_to(task.program))
         self._saved = saved
         self.compiled.record_program(saved)
-        # The cases play the program as it is written to the file, which is what later runs load.
-        self.compiled.program = saved.applied_to(task.program)
 
     def choose_rivals(self, selected: list[EvalCase]) -> list[EvalCase]:
         accepted, compiled = self._accepted, self.compiled
         if accepted and self._saved and accepted.id != self._saved.id:
-            rival = replace(compiled, program=accepted.applied_to(compiled.task.program), optimization=None)
+            rival = replace(compiled, saved=accepted, optimization=None)
             entries = {entry.key: entry for entry in self.split.held_out}
             plays = [case.planned for case in selected if case.contender is compiled]
             seen = set(accepted.seen or ())
@@ -139,7 +141,7 @@ class Optimization:
             )
         if difference == "" and not self.settings.update_snapshots:
             return Verdict.PASSED, f"the same as {path.name}", ""
-        self.snapshots.accept(saved)
+        self.snapshots.accept(saved, self._messages)
         return Verdict.PASSED, f"wrote {path.name}", ""
 
     def _read_accepted(self) -> SavedProgram | None:

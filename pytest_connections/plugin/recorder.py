@@ -11,7 +11,6 @@ from typing import Any
 import pytest
 
 from pytest_connections.lm.ledger import Ledger
-from pytest_connections.lm.secrets import Secrets
 from pytest_connections.plugin import outcomes
 from pytest_connections.plugin.protocol import take_note
 from pytest_connections.plugin.settings import Settings
@@ -38,6 +37,7 @@ class Recorder:
         self.on_case: Callable[[Case], None] = lambda case: None
         self._config = config
         self._settings = settings
+        self._secrets = settings.secrets()
         self._plan = plan
         self._planned = {test: plan.cases[index] for test, index in case_of_test.items()}
         self._ledger = Ledger(settings.max_cost)
@@ -91,6 +91,8 @@ class Recorder:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         run = self._gather()
+        if session.exitstatus == pytest.ExitCode.TESTS_FAILED and not (run.failures or any(c.error for c in run.cases)):
+            run.failures.append("outside the evals (see pytest's output)")  # a collection error, or a dead worker
         for step in self.before_judging:
             step(run)
         run = self._run = judge(run, self._baseline, self._settings.margin)
@@ -134,7 +136,7 @@ class Recorder:
         """With the age of replies as a fixed time, so that it works after `fresh`, and days later."""
         command = shlex.join(["pytest", *map(str, self._config.invocation_params.args)])
         since = datetime.fromtimestamp(self._settings.replies_since - 1e-6, UTC).isoformat().replace("+00:00", "Z")
-        return Secrets().scrub(re.sub(r" --eval-replies[ =]\S+", "", command)) + f" --eval-replies {since}"
+        return self._secrets.scrub(re.sub(r" --eval-replies[ =]\S+", "", command)) + f" --eval-replies {since}"
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -146,6 +148,6 @@ class Recorder:
         terminalreporter.section("evals")
         terminalreporter.write_line(terminal.render(self._run))
         for line in self._closing_lines:
-            terminalreporter.write_line(one_line(Secrets().scrub(line)))
+            terminalreporter.write_line(one_line(self._secrets.scrub(line)))
         color = _COLORS[self._run.verdict]
         terminalreporter.write_line(terminal.verdict_line(self._run), bold=True, **{color: True})

@@ -11,15 +11,17 @@ from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from itertools import islice
 
+import dspy
 import pytest
 
-from pytest_connections.lm.errors import NoReply, Stopped
-from pytest_connections.lm.gateway import Gateway, MakeCall, Reply, Terms
+from pytest_connections.lm.caller import Reply
+from pytest_connections.lm.errors import NoReply
+from pytest_connections.lm.gateway import Gateway, MakeCall, Terms
 from pytest_connections.lm.scope import Scope
 from pytest_connections.optimize.errors import CompileError
 from pytest_connections.play import Played, play
 from pytest_connections.plugin.ahead import Lookahead, session_needs
-from pytest_connections.plugin.cases import EvalCase
+from pytest_connections.plugin.cases import Contender, EvalCase
 from pytest_connections.plugin.optimizing import Optimization
 from pytest_connections.plugin.progress import Progress
 from pytest_connections.plugin.settings import Settings
@@ -46,6 +48,7 @@ class Runner:
         self._progress = Progress(config, self._status)
         self._finished = 0
         self._compiling: list[Optimization] = []
+        self._programs: dict[tuple[Contender, object], dspy.Module] = {}
         self._rivals: list[EvalCase] = []
         self._worth_threads = settings.optimize
         self._idle = 0.0
@@ -67,7 +70,7 @@ class Runner:
                 self._progress.wait_for(filter(None, [case.future]), play_ahead)
             elif case.future is None and case.contender.can_play:
                 # While every reply comes from the store there is nothing to wait for, and threads only cost time.
-                self._play_here(case, play_ahead)
+                self._play_here(case, self._program_for(case, needs), play_ahead)
         # No test waits for these, and they must end before the user's fixtures do.
         while self._rivals:
             self._progress.wait_for(filter(None, [self._rivals.pop().future]))
@@ -78,7 +81,7 @@ class Runner:
             self._compile([case])
         if case.contender.failure:
             raise case.contender.failure
-        return (case.future or self._play_here(case, lambda: None)).result()
+        return (case.future or self._play_here(case, case.contender.program(), lambda: None)).result()
 
     def close(self, grace: float) -> None:
         self._pool.close()
@@ -89,7 +92,7 @@ class Runner:
         finally:
             closer.close()
 
-    def _play_here(self, case: EvalCase, meanwhile: Callable[[], None]) -> Future[Played]:
+    def _play_here(self, case: EvalCase, program: dspy.Module, meanwhile: Callable[[], None]) -> Future[Played]:
         """On pytest's own thread. Its calls are made aside, so that progress shows and Ctrl-C loses no reply."""
         pytests_thread = threading.current_thread()
 
@@ -104,7 +107,7 @@ class Runner:
 
         wall, cpu = time.monotonic(), time.process_time()
         future = case.future = Future()
-        run_into(future, partial(self._play, case, call_aside))
+        run_into(future, partial(self._play, case, program, call_aside))
         # This grows only while cases spend most of their time waiting for something else, such as a retriever.
         self._idle = max(0.0, self._idle + time.monotonic() - wall - 2 * (time.process_time() - cpu))
         self._worth_threads |= self._idle > IDLE_SECONDS
@@ -113,21 +116,26 @@ class Runner:
     def _play_ahead(self, needs: object, current: EvalCase) -> None:
         room = max(0, self._window - len(self.open))
         cases = [current, *islice(self._lookahead.take(needs), room)]
-        self._start(cases)  # during a compile, the baseline's cases keep the slots full
+        self._start(cases, needs)  # during a compile, the baseline's cases keep the slots full
         if self._compile(cases):
-            self._start(cases)
+            self._start(cases, needs)
 
-    def _start(self, cases: Iterable[EvalCase]) -> None:
+    def _start(self, cases: Iterable[EvalCase], needs: object) -> None:
         for case in cases:
             if case.future is None and case.contender.can_play and not case.is_over:
-                case.future = self._pool.submit(partial(self._play, case))
+                case.future = self._pool.submit(partial(self._play, case, self._program_for(case, needs)))
                 self.open.add(case)
 
-    def _play(self, case: EvalCase, make_call: MakeCall = operator.call) -> Played:
+    def _program_for(self, case: EvalCase, needs: object) -> dspy.Module:
+        if (case.contender, needs) not in self._programs:
+            self._programs[case.contender, needs] = case.contender.program()
+        return self._programs[case.contender, needs]
+
+    def _play(self, case: EvalCase, program: dspy.Module, make_call: MakeCall = operator.call) -> Played:
         contender = case.contender
         terms = Terms(any_age=contender.any_age, make_call=make_call)
         scope = Scope(self._gateway, case.planned.repeat, terms, abandoned=contender.settled)
-        played = play(case.planned, contender.task, contender.program, contender.lm, case.example, scope)
+        played = play(case.planned, contender.task, program, contender.lm, case.example, scope)
         self._finished += 1
         return played
 
@@ -150,7 +158,7 @@ class Runner:
             future.result()
         write_whole(self._log, self._gateway.secrets.scrub(noise.getvalue()))
         rivals = [rival for each in compiling for rival in each.choose_rivals(self._cases)]
-        self._start(rivals)
+        self._start(rivals, needs=None)
         self.open.difference_update(rivals)
         self._rivals += rivals
         return True
@@ -160,8 +168,7 @@ class Runner:
         try:
             optimization.compile(self._gateway, self._side_pool)
         except NoReply as error:  # the provider's failure must not pass for a bad candidate
-            self._gateway.stop(f"The compile stopped: {error}")
-            raise Stopped(self._gateway.stopped_because) from None
+            raise self._gateway.caller.stop(f"The compile stopped: {error}") from None
         except CompileError as error:
             optimization.compiled.failure = pytest.fail.Exception(str(error), pytrace=False)
         except Exception as error:
@@ -170,4 +177,4 @@ class Runner:
     def _status(self) -> tuple[str, str]:
         phases = [f"optimizing {each.compiled.arm.model}: {each.phase}" for each in self._compiling]
         played = min(self._finished, len(self._cases))
-        return "; ".join(phases), f"{played}/{len(self._cases)} played, {self._gateway.status()}"
+        return "; ".join(phases), f"{played}/{len(self._cases)} played, {self._gateway.caller.status()}"

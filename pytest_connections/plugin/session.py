@@ -13,7 +13,6 @@ from pytest_connections.errors import UsageError
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.prices import Price
-from pytest_connections.lm.scope import intercept_calls
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.plugin import invocation
 from pytest_connections.plugin.ahead import Lookahead, session_needs
@@ -43,6 +42,7 @@ class EvalSession:
         self._problem: UsageError | None = None
         try:
             self._settings = Settings.read(config)
+            self._secrets = self._settings.secrets()
         except UsageError as error:
             self._problem = error
 
@@ -137,7 +137,6 @@ class EvalSession:
             recorder.register()
             unassigned = iter(list(session.items))
             results, lookahead = recorder, Lookahead(lambda: unassigned)
-        intercept_calls()
         runner = Runner(config, settings, gateway, cases, lookahead)
         config.pluginmanager.register(Player(session, runner, results, self._secrets))
 
@@ -146,8 +145,9 @@ class EvalSession:
         if option.eval_gate or option.eval_baseline:
             raise UsageError("There is a gate, but no case is selected to judge it on.")
         named = self._config.args_source is pytest.Config.ArgsSource.ARGS and not option.keyword
-        if named and self._tasks and not any(each.models or each.task.keyless_model for _, each in self._tasks):
-            raise UsageError(f"The task {self._tasks[0][1].task.name} needs a --model.")
+        for _, collection in self._tasks:
+            if named and collection.lacks_model:
+                raise UsageError(f"The task {collection.task.name} needs a --model.")
 
     def _plan(self, session: pytest.Session, cases: list[EvalCase], contenders: list[Contender]) -> Run:
         """The run before play, with its gates checked against the cases that it will have."""

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from pytest_connections.errors import UsageError
+from pytest_connections.lm.secrets import Secrets
 from pytest_connections.plugin.invocation import concurrency_of, project_folder
 from pytest_connections.report.outputs import Outputs
 from pytest_connections.results.compare import parse_margin
@@ -97,6 +98,14 @@ class Settings:
         )
         settings._check_together()
         return settings
+
+    def secrets(self) -> Secrets:
+        secrets = Secrets()
+        for url in (self.api_base, self.outputs.mlflow, self.lm.get("api_base"), self.lm.get("base_url")):
+            secrets.add_url(str(url or ""))
+        for name in ("api_key", "headers", "extra_headers", "extra_query"):
+            secrets.add(self.lm.get(name))
+        return secrets
 
     def _check_together(self) -> None:
         clashes = {
@@ -216,6 +225,6 @@ def _since(mode: str, now: float) -> float:
     if age := re.fullmatch(r"(\d*\.?\d+)([smhd])", mode):
         return max(0.0, now - float(age[1]) * _SECONDS_IN[age[2]])
     try:
-        return datetime.fromisoformat(mode).timestamp()
+        return min(now, datetime.fromisoformat(mode).timestamp())
     except ValueError:
         raise UsageError("--eval-replies takes fresh, replay, an age (30m, 12h, 7d) or an ISO time.") from None

@@ -50,9 +50,9 @@ class Snapshots:
             return self._file(f"baseline{PROMPT_SUFFIX}")
         return program_file.with_name(program_file.name.removesuffix(PROGRAM_SUFFIX) + PROMPT_SUFFIX)
 
-    def accept(self, saved: SavedProgram) -> None:
+    def accept(self, saved: SavedProgram, messages: str) -> None:
         path = self.program_file(saved.model)
-        write_whole(self.prompt_file(path), messages_sent(self.task, saved.applied_to(self.task.program)))
+        write_whole(self.prompt_file(path), messages)
         write_whole(path, saved.dumps())
 
     def staleness(self, saved: SavedProgram, path: Path) -> BaseException | None:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from pytest_connections.errors import UsageError
 from pytest_connections.results.compare import Pairing
-from pytest_connections.results.run import Against, Arm, Run, Verdict, judged_arms, read_run
+from pytest_connections.results.gaps import gaps_in
+from pytest_connections.results.run import Against, Arm, Run, judged_arms, read_run
 from pytest_connections.results.wording import listed
 
 
@@ -17,7 +18,8 @@ def read_baseline(path: Path) -> Run:
 def check_fit_for_baseline(run: Run, name: str) -> None:
     if any(arm.stopped_early for arm in run.arms):
         raise UsageError(f"{name} stopped early, which biases its rates. A baseline must be a full run.")
-    if run.verdict is Verdict.INCOMPLETE or any(case.error for case in run.cases):
+    cases = run.cases_by_arm()
+    if not run.cases or any(gaps_in(arm, cases[arm.id]) for arm in run.arms):
         raise UsageError(f"{name} has unplayed or errored cases. Resume that run before using it as a baseline.")
 
 

@@ -37,7 +37,7 @@ class Gate:
                 f"Cannot read the gate {text!r}. Write it as 'success>=50%', 'success[year=2025]>=0.4' "
                 "or 'mistakes<=2.5', in quotes, so that the shell leaves the > alone."
             )
-        where = [(name.strip(), value.strip(" '\"")) for name, _, value in (c.partition("=") for c in conditions)]
+        where = [(name.strip(), _unquoted(value.strip())) for name, _, value in (c.partition("=") for c in conditions)]
         slices = tuple(pair for pair in where if pair[0] not in ("task", "model"))
         threshold = match["number"] + match["percent"]
         return cls(match["score"], match["sign"], threshold, slices, *map(dict(where).get, ("task", "model")))
@@ -63,6 +63,10 @@ class Gate:
 
     def covers(self, case: Case) -> bool:
         return all(value in case.slices.get(name, ()) for name, value in self.slices)
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if re.fullmatch(r"'.*'|\".*\"", value) else value
 
 
 def attach(gates: Iterable[Gate], run: Run) -> None:

@@ -55,17 +55,21 @@ def _told_apart(run: Run, name: str, earlier: dict[ArmId, Arm]) -> Run:
     for record in records:
         if record.task in other_rules:
             record.task = f"{record.task}-{other_rules[record.task]}"
-    unlike = {(arm.task, arm.model) for arm in run.arms if _recipe(earlier.get(arm.id, arm)) != _recipe(arm)}
+    unlike = {(arm.task, arm.model) for arm in run.arms for old in earlier.values() if _clashes(arm, old)}
     for record in records:
         if (record.task, record.model) in unlike:
             record.model = f"{record.model} ({name})"
     return run
 
 
-def _recipe(arm: Arm) -> tuple[object, ...]:
-    # Shards may each have a server of their own.
-    settings = {name: value for name, value in arm.settings.items() if name != "endpoint"}
-    return arm.rules_id, arm.program_id, arm.sample_id, settings
+def _clashes(arm: Arm, old: Arm) -> bool:
+    """Whether two arms of one model are neither shards of each other nor a fair before and after."""
+    if (arm.task, arm.model) != (old.task, old.model):
+        return False
+    ignored = {"endpoint": None}  # shards may each have a server of their own
+    if (arm.rules_id, arm.settings | ignored) != (old.rules_id, old.settings | ignored):
+        return True
+    return arm.program is old.program and (arm.program_id, arm.sample_id) != (old.program_id, old.sample_id)
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:

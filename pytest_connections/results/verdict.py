@@ -1,11 +1,10 @@
 """From a run's cases to its checks and its verdict."""
 
-from collections import Counter
-
 from pytest_connections.results.baseline import pair_with
 from pytest_connections.results.compare import Pairing, compare
+from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.gates import judge_gates
-from pytest_connections.results.run import Against, Arm, Case, Check, Comparison, Program, Run, Verdict
+from pytest_connections.results.run import Against, Check, Comparison, Program, Run, Verdict
 from pytest_connections.results.wording import changed, counted, listed, percent
 
 
@@ -38,18 +37,6 @@ def lifts(run: Run) -> list[Comparison]:
             if arm.program is Program.COMPILED and (source := arm.id._replace(program=Program.BASELINE)) in cases
         ]
     )
-
-
-def gaps_in(arm: Arm, cases: list[Case]) -> list[str]:
-    """Why this arm's cases cannot be judged, if they cannot."""
-    plays = Counter(case.play for case in cases)
-    counts = {
-        "errored": sum(case.error is not None for case in cases),
-        "missing": 0 if arm.stopped_early else arm.selected - arm.skipped - len(plays),
-        "given twice": len(cases) - len(plays),
-    }
-    where = f"{arm.task} on {arm.model} ({arm.program})"
-    return [f"{counted(count, 'case')} {what} in {where}" for what, count in counts.items() if count > 0]
 
 
 def describe_drops(comparison: Comparison) -> str:

@@ -1,0 +1,18 @@
+"""Whether an arm has every case that it should, once."""
+
+from collections import Counter
+
+from pytest_connections.results.run import Arm, Case
+from pytest_connections.results.wording import counted
+
+
+def gaps_in(arm: Arm, cases: list[Case]) -> list[str]:
+    """Why this arm's cases cannot be judged, if they cannot."""
+    plays = Counter(case.play for case in cases)
+    counts = {
+        "errored": sum(case.error is not None for case in cases),
+        "missing": 0 if arm.stopped_early else arm.selected - arm.skipped - len(plays),
+        "given twice": len(cases) - len(plays),
+    }
+    where = f"{arm.task} on {arm.model} ({arm.program})"
+    return [f"{counted(count, 'case')} {what} in {where}" for what, count in counts.items() if count > 0]
