@@ -64,14 +64,20 @@ class GuessReader:
         as_written = list(self._items(line))
         if all(named.on_board for named in as_written):
             return as_written
-        label, _, rest = line.rpartition(":")
-        if not (_COMMA.search(label) and self._mentioned(label)):  # else it is a part of the list
-            line = rest
+        line = self._without_label(line)
         bare = list(self._items(_REMARK.sub("", line)))
         remarked = self._mentioned(" ".join(_REMARK.findall(line)))
         if all(named.on_board for named in bare) and remarked <= {named.text for named in bare}:
             return bare
         return list(self._items(line))
+
+    def _without_label(self, line: str) -> str:
+        label = line
+        while ":" in label:
+            label = label.rpartition(":")[0]
+            if not (_COMMA.search(label) and self._mentioned(label)):  # else this colon is inside the list
+                return line[len(label) + 1 :]
+        return line
 
     def _items(self, line: str) -> Iterator[Named]:
         parts = _COMMA.split(line)  # the commas stay, at the odd places, for words such as 20,000
