@@ -83,6 +83,12 @@ def provider(puzzles, delay):
             server.terminate()
 
 
+def environment_for(url, folder):
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    ours = {"BENCH_MODEL": MODEL, "BENCH_URL": url, "DSPY_CACHEDIR": str(folder / "cache")}
+    return inherited | ours | {"LITELLM_LOCAL_MODEL_COST_MAP": "true"}
+
+
 def timed(command, folder, environment, read_wins):
     """Memory is the peak of the whole process tree's resident size."""
     started, peak = time.perf_counter(), 0
@@ -92,7 +98,7 @@ def timed(command, folder, environment, read_wins):
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
             with suppress(psutil.TimeoutExpired):
-                status = process.wait(0.25)
+                status = process.wait(0.1)
                 break
     seconds = time.perf_counter() - started
     if status:
@@ -133,10 +139,8 @@ def measure(row, rounds, scratch):
         for _ in range(rounds):
             for side, results in timings.items():
                 folder = Path(tempfile.mkdtemp(dir=scratch))
-                environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-                environment |= {"BENCH_MODEL": MODEL, "BENCH_URL": url, "BENCH_PUZZLES": str(puzzles)}
-                environment |= {"LITELLM_LOCAL_MODEL_COST_MAP": "true", "DSPY_CACHEDIR": str(folder / "cache")}
-                environment["BENCH_LAST_GROUP"] = row.last_group
+                environment = environment_for(url, folder)
+                environment |= {"BENCH_PUZZLES": str(puzzles), "BENCH_LAST_GROUP": row.last_group}
                 results.append([side(row, folder, environment) for _ in range(1 + row.reuse)][-1])
     if len({tuple(timing.wins) for results in timings.values() for timing in results}) > 1:
         sys.exit(f"{row.work}: the two sides won different puzzles.")

@@ -1,6 +1,7 @@
 """The `pytest-connections` command. It calls no model, and imports neither DSPy nor pytest."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,11 @@ USAGE_ERROR = 4
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}\n{self.format_usage().rstrip()}")  # argparse's own status, 2, means incomplete
+
+
+def run_as_script() -> int:
+    gc.disable()  # a run file is millions of small objects, and none is garbage before the end
+    return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -47,7 +47,7 @@ def refuse_unused_options(config: pytest.Config) -> None:
 def choose_concurrency(config: pytest.Config) -> None:
     """Take `-n N` from xdist where threads will do: waiting for a reply needs no process."""
     option = config.option
-    if worker := getattr(config, "workerinput", None):
+    if "eval_slots" in (worker := getattr(config, "workerinput", {})):
         config.stash[_CONCURRENCY] = Concurrency(worker["eval_slots"], False, worker["eval_started"])
         return
     asked = getattr(option, "numprocesses", None)

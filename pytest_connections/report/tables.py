@@ -9,6 +9,7 @@ from pytest_connections.results.measure import by_slice, estimate, pass_rates
 from pytest_connections.results.run import Against, Arm, Case, Comparison, Program, Run, Verdict, known_sum
 from pytest_connections.results.wording import changed, counted, dollars, duration, estimated, listed, percent
 
+ARMS_PER_TABLE = 4  # a column each
 VERDICT_WORDS = {Verdict.PASSED: "passed", Verdict.FAILED: "FAILED", Verdict.INCOMPLETE: "undecided"}
 
 
@@ -28,7 +29,9 @@ def tables(run: Run) -> list[Table]:
     for task in dict.fromkeys(arm.task for arm in run.arms):
         arms = [arm for arm in run.arms if arm.task == task]
         if any(case.task == task for case in run.cases):
-            found += [_results(run, arms), _slices(run, arms), _leaderboard(run, task), _lifts(run, task)]
+            pages = [arms[start : start + ARMS_PER_TABLE] for start in range(0, len(arms), ARMS_PER_TABLE)]
+            found += [table(run, page) for table in (_results, _slices) for page in pages]
+            found += [_leaderboard(run, task), _lifts(run, task)]
     found += [_changes(comparison) for comparison in run.comparisons]
     return [table for table in found if table.rows]
 

@@ -92,6 +92,8 @@ def _arms_for(gate: Gate, arms: list[Arm], cases: Mapping[ArmId, list[Case]]) ->
     # A task that has the slice keeps the gate for all its models, so that none passes for want of cases.
     tasks = {arm.task for arm in scored if _matches_any(gate, cases[arm.id])}
     if gate.slices and not tasks:
+        if (value := gate.slices[0][1]) in scored[0].scores:
+            raise UsageError(f"{value} is a score, not a slice. Write the gate as {value}{gate.sign}{gate.threshold}.")
         known = sorted({f"{name}={value}" for arm in scored for name, value in by_slice(cases[arm.id])})
         raise UsageError(f"The gate {gate} matches no case. The slices are: {listed(known, 30) or 'none'}.")
     return [arm for arm in scored if arm.task in tasks or not gate.slices]

@@ -1,9 +1,11 @@
 """Several run files as one run: the shards of a CI job, or runs to be seen side by side."""
 
+import copy
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from pytest_connections.results.run import Against, Arm, ArmId, Run, Usage
+
+_RECORDS = ("arms", "cases", "compiles", "snapshots", "comparisons")
 
 
 def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
@@ -15,7 +17,7 @@ def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
     arms: dict[ArmId, Arm] = {}
     runs = []
     for name, run in named_runs:
-        runs.append(_told_apart(run.model_copy(deep=True), name, arms))
+        runs.append(_told_apart(_copied(run), name, arms))
         for arm in runs[-1].arms:
             if (first := arms.setdefault(arm.id, arm)) is not arm:
                 first.skipped += arm.skipped
@@ -45,8 +47,13 @@ def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
     )
 
 
+def _copied(run: Run) -> Run:
+    """Deep enough to rename and count in, without copying every turn of every game."""
+    return run.model_copy(update={name: list(map(copy.copy, getattr(run, name))) for name in _RECORDS})
+
+
 def _told_apart(run: Run, name: str, earlier: dict[ArmId, Arm]) -> Run:
-    records: list[Any] = [*run.arms, *run.cases, *run.compiles, *run.snapshots, *run.comparisons]
+    records = [record for kind in _RECORDS for record in getattr(run, kind)]
     other_rules = {
         arm.task: arm.rules
         for arm in run.arms
