@@ -106,7 +106,8 @@ def _show(args: argparse.Namespace) -> int:
     from pytest_connections.results.run import read_run
     from pytest_connections.results.wording import listed
 
-    path = args.run or max(Path(".evals/runs").glob("*.json"), default=None)
+    saved = (max(folder.glob(".evals/runs/*.json"), default=None) for folder in (Path.cwd(), *Path.cwd().parents))
+    path = args.run or next(filter(None, saved), None)
     if path is None:
         raise UsageError("There is no run in .evals/runs. Name a run file.")
     cases = read_run(path).cases

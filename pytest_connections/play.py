@@ -48,7 +48,7 @@ def play(
     planned: Case, task: Task, program: dspy.Module, lm: dspy.BaseLM, example: dspy.Example, scope: Scope
 ) -> Played:
     """Fill in a planned case. Raises only `Stopped`, which leaves the case unplayed."""
-    outcome: dict[str, Any] = {"started": time.time()}
+    outcome: dict[str, Any] = {"started": time.time(), "scores": {}}
     prediction = exception = None
     try:
         with scope.entered(lm=lm):

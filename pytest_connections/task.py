@@ -1,9 +1,10 @@
 """What an eval is: a DSPy program, examples, a metric and slices."""
 
+import inspect
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from numbers import Real
@@ -102,6 +103,7 @@ class Task:
     identify: Callable[[dspy.Example], tuple[str | None, str]] = _identify
     describe: Callable[[dspy.Example, dspy.Prediction | None], dict[str, Any]] = _describe
     misses: Callable[[dspy.Prediction], Iterable[str]] = lambda prediction: ()
+    lacks: Callable[[dspy.Example], Collection[str]] = lambda example: ()
     skipped: Sequence[tuple[str, str]] = ()
     prompt_example: dspy.Example | None = None
     keyless_model: Callable[[], dspy.LM] | None = None
@@ -111,6 +113,12 @@ class Task:
             raise UsageError(f"A task's name is letters, digits, - and _, not {self.name!r}.")
         if not isinstance(self.program, dspy.Module):
             raise UsageError(f"The program of {self.name} must be a dspy.Module instance.")
+        if not hasattr(self.program, "forward"):
+            raise UsageError(f"The program of {self.name} needs a forward method.")
+        try:
+            inspect.signature(self.metric).bind("example", "prediction", "trace")
+        except TypeError:
+            raise UsageError(f"The metric of {self.name} must take (example, prediction, trace=None).") from None
         if not self.examples:
             raise UsageError(f"The task {self.name} has no examples.")
         for field in ("slices", "scores", "counts", "gates"):

@@ -112,6 +112,22 @@ def test_a_provider_that_stays_down_stops_the_run(project, provider):
     assert "The provider has been down for" in result.run["reason"]
 
 
+def test_an_outage_shorter_than_the_patience_costs_no_case(project, provider, player):
+    project.write("conftest.py", "from pytest_connections.lm import retries; retries.LONGEST_WAIT = 0.01")
+    provider.respond = lambda messages: Raw(503, "Down.") if 30 < provider.received < 600 else player(messages)
+    assert project.eval("--eval-limit", 20).ret == 0
+    assert provider.received > 600
+
+
+def test_a_request_that_always_fails_is_one_error(project, provider, player, puzzles):
+    project.write("conftest.py", "from pytest_connections.lm import retries; retries.LONGEST_WAIT = 0.05")
+    board = ", ".join(puzzles[0].words)
+    provider.respond = lambda messages: Raw(500, "Oops.") if board in messages[-1]["content"] else player(messages)
+    project.write_puzzles("mine.yml", puzzles[:10])
+    cases = project.eval("--puzzles", "mine.yml").run["cases"]
+    assert [case["error"] is not None for case in cases] == [True] + [False] * 9
+
+
 def test_reused_replies_cost_nothing_and_distort_nothing(project, provider):
     provider.delay = 0.01
     first = project.eval("--eval-limit", 5).run

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -103,6 +104,32 @@ def test_a_baseline(project, provider, player, puzzles, dated, report):
     }.items():
         refused = project.eval(*compare, *options)
         assert (refused.ret, message in refused.text, provider.received) == (4, True, 0)
+
+
+def test_a_colour_is_gated_only_where_the_file_has_colours(project, puzzles):
+    plain = [replace(p, groups=tuple(replace(g, color=None) for g in p.groups)) for p in puzzles[4:8]]
+    project.write_puzzles("mixed.yml", puzzles[:4] + plain, first="2024-05-01", rest="2025-05-01")
+    result = project.eval("--puzzles=mixed.yml", "--eval-gate", "purple[year=*]>=0")
+    assert (result.ret, [check["name"] for check in result.run["checks"]]) == (0, ["purple[year=2024]>=0"])
+    result.stdout.fnmatch_lines(["purple * of 4"])
+    assert project.eval("--puzzles=mixed.yml", "--eval-gate", "purple[year=2025]>=0").ret == 4
+
+
+def test_a_gate_does_not_pass_on_last_failed_tests_alone(project):
+    source = (project.path / "evals/test_connections.py").read_text()
+    project.write("evals/test_connections.py", source.replace("case.prediction.finished", 'case.id != "34"'))
+    options = ("--eval-limit", 3, "--eval-seed", 1, "--eval-gate", "success>=0")
+    assert project.eval(*options).ret == 1
+    project.write("evals/test_connections.py", source)
+    rerun = project.eval(*options, "--lf")
+    assert (rerun.ret, len(rerun.run["cases"]), "--lf" in rerun.run["resume"]) == (2, 1, False)
+
+
+def test_gates_in_a_config_that_pytest_overlooks_are_not_dropped(project, provider, puzzles, tmp_path_factory):
+    project.write("pytest.ini", "[pytest]\ntestpaths = evals\neval_gate = success>=99%")
+    elsewhere = project.write_puzzles(tmp_path_factory.mktemp("data") / "p.yml", puzzles[:2])
+    result = project.pytest("--model=sim", f"--eval-api-base={provider.url}", "--puzzles", elsewhere)
+    assert (result.ret, "did not read" in result.text, provider.received) == (4, True, 0)
 
 
 def test_repeats_are_independent_samples_also_when_reused(project, provider, player):

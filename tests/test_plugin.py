@@ -1,9 +1,11 @@
 """The main job, through real pytest."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from pytest_connections import read_puzzles
 from tests.project import outcomes
 from tests.simulated import Raw
 
@@ -104,6 +106,18 @@ def test_config_keys_work_and_the_command_line_wins(project, provider):
     assert [case["model"] for case in project.pytest("evals", "--model=m", "--eval-limit=1").run["cases"]] == ["m"]
     bare = project.pytest()
     assert (bare.ret, provider.received) == (0, 0)
+
+
+def test_a_config_value_of_the_wrong_type_is_bad_usage(project):
+    project.write("pyproject.toml", '[tool.pytest]\neval_model = "x"')
+    result = project.pytest("evals")
+    assert (result.ret, "expects a list" in result.text) == (4, True)
+
+
+def test_a_double_gives_its_colours_to_a_copy_without(project, puzzles):
+    groups = tuple(replace(group, color=None) for group in puzzles[0].groups)
+    path = project.write_puzzles("mine.yml", [replace(puzzles[0], groups=groups), puzzles[0]])
+    assert read_puzzles(path).puzzles == puzzles[:1]
 
 
 def test_unplayable_puzzles_are_skipped_and_doubles_count_once(project, puzzles):

@@ -124,7 +124,7 @@ def test_small_models_replies_are_all_invalid(real_data):
 
 @pytest.mark.parametrize("rules", RULES)
 def test_every_real_puzzle_can_be_won(real_data, rules):
-    refused = ("broken", "wyolum", "globalgroup_LICENSE")
+    refused = (".", "broken", "wyolum", "globalgroup_LICENSE")
     paths = [path for path in (real_data / "puzzles").iterdir() if not path.name.startswith(refused)]
     boards = {puzzle.words: puzzle for path in paths for puzzle in read_puzzles(path).puzzles}
     assert len(boards) > 1700

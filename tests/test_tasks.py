@@ -145,6 +145,33 @@ def test_a_dozen_examples_optimize_and_the_trace_is_filled_only_then(project):
     result.stdout.fnmatch_lines(["sim * +0.0 (-3?.? to +3?.?), within noise *"])
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (", trace=None", "", "must take (example, prediction, trace=None)"),
+        ("def forward", "async def aforward", "needs a forward method"),
+        ('answer")\n', 'answer"); self.set_lm(dspy.LM("openai/own"))\n', "--model would not be measured"),
+    ],
+)
+def test_a_task_that_could_not_be_measured_is_refused(project, provider, old, new, message):
+    write_task(project)
+    test = project.path / "evals/test_mine.py"
+    test.write_text(test.read_text().replace(old, new, 1))
+    result = project.eval()
+    assert (result.ret, message in result.text, provider.received) == (4, True, 0)
+
+
+def test_a_model_that_scores_nothing_on_a_labelled_task_gets_no_snapshot(project):
+    write_task(project, metric="return False")
+    result = project.eval("--optimize")
+    assert (result.ret, "--eval-teacher" in result.text, list(project.path.rglob("*.yaml"))) == (1, True, [])
+
+
+def test_dspys_warnings_are_shown_once(project):
+    write_task(project, forward="self.predict(question=question, extra=1)")
+    assert project.eval().text.count("fields not in signature") == 1
+
+
 def test_a_task_with_no_model_says_so(project):
     write_task(project)
     result = project.pytest("evals")

@@ -47,9 +47,11 @@ class Connections:
         if not found.puzzles:
             raise UsageError(f"{path} has no playable puzzle.\n{found.describe()}")
         colors = {group.color for puzzle in found.puzzles for group in puzzle.groups}
+        solver = self.solver(rules)
+        only_guesses = all("guess" in each.signature.output_fields for each in solver.predictors())
         return Task(
             name=self.name,
-            program=self.solver(rules),
+            program=solver,
             examples=[as_example(puzzle) for puzzle in found.puzzles],
             metric=metric,
             slices=_slices,
@@ -59,11 +61,12 @@ class Connections:
             rules_text=rules.text,
             identify=lambda example: (example.puzzle.id, example.puzzle.identity),
             describe=_describe,
+            lacks=lambda example: set(Color) - {group.color for group in example.puzzle.groups},
             misses=lambda game: [turn.flaw for turn in game.turns if turn.flaw],
             skipped=[(skipped.id, skipped.reason) for skipped in found.skipped],
             prompt_example=as_example(FIXED_BOARD),
             labeled_demos=0,  # a puzzle is not an example of a guess
-            keyless_model=_embedding_player,
+            keyless_model=_embedding_player if only_guesses else None,  # it can answer nothing else
         )
 
 

@@ -9,7 +9,7 @@ from pytest_connections.lm.faults import FIXES, Fault
 
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 20.0
-MOST_ATTEMPTS = 9
+MOST_FAULTS = 8
 MOST_EARLY_REJECTIONS = 3
 
 _ABOUT_THE_SETUP = re.compile(
@@ -24,13 +24,14 @@ class Health:
         self.patience = patience
         self.has_replied = False
         self.early_rejections = 0
-        self.last_success = 0.0
+        self.is_spreading = False
+        """Whether another call has begun to fail since the last success."""
         self.failing_since: float | None = None
         self.calls_started: list[float] = []
 
     def succeeded(self) -> None:
         self.has_replied = True
-        self.last_success = time.monotonic()
+        self.is_spreading = False
         self.failing_since = None
 
     def outage(self) -> float:
@@ -48,7 +49,6 @@ class Retries:
     def __init__(self, health: Health, key_variable: str | None) -> None:
         self._health = health
         self._key_variable = key_variable
-        self._began = time.monotonic()
         self._attempts = 0
         self._faults = 0
 
@@ -71,8 +71,11 @@ class Retries:
         if retry_after and retry_after > patience:
             raise Stopped(f"{problem}. The provider asks for a wait of {retry_after:.0f} s. Try again then.")
         self._attempts += 1
-        self._faults += fault is not Fault.RATE_LIMIT
-        if self._faults >= MOST_ATTEMPTS and self._health.last_success > self._began:
+        if self._attempts == 1:
+            self._health.is_spreading = True
+        # A fault counts against this call only while others succeed. An outage is not its doing.
+        self._faults += fault is not Fault.RATE_LIMIT and not self._health.is_spreading
+        if self._faults >= MOST_FAULTS:
             raise CallFailed(f"{problem} ({self._attempts} attempts)")
         backoff = min(LONGEST_WAIT, patience / 4, FIRST_WAIT * 2 ** min(self._attempts - 1, 10))
         return (retry_after or 0.0) + backoff * random.uniform(0.5, 1.0)

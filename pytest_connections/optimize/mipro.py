@@ -69,10 +69,13 @@ class ParallelMIPROv2(dspy.MIPROv2):
         finally:
             drivers.close()
         candidates = super()._bootstrap_fewshot_examples(program, trainset, *args, **options)
-        if not any(demos for sets in candidates.values() for demos in sets):
+        demos = [demo for sets in candidates.values() for each in sets for demo in each]
+        won_any = any("augmented" in demo for demo in demos)
+        # Labelled demos and part marks still give the search something to go on.
+        if not won_any and not (demos and any(game.result() for game in self._scores.values())):
             raise CompileError(
-                f"The model won none of the {len(trainset)} training examples, so there are no demos to learn "
-                "from. Let a stronger model make them, with --eval-teacher MODEL."
+                f"The model won none of the {len(trainset)} training examples, so there is nothing to learn "
+                "from. Let a stronger model make the demos, with --eval-teacher MODEL."
             )
         return candidates
 

@@ -45,7 +45,11 @@ class Contender:
         self.arm.origin, self.arm.program_id, self.arm.prompt = origin, saved.id, saved.prompt_text()
 
     def plan(self, entry: Entry, repeat: int) -> Case:
+        """Its scores stand for those that it will have, so that gates can be checked before play."""
+        lacking = self.task.lacks(entry.example)
+        names = ["success", "score", *self.task.scores, *self.task.counts]
         return Case(
+            scores={name: 0.0 for name in names if name not in lacking},
             **self.arm.id._asdict(),
             id=entry.id,
             key=entry.key,

@@ -61,6 +61,11 @@ class TaskCollection:
     def _lms(self) -> Iterator[tuple[str, dspy.BaseLM]]:
         if self.task.model:
             yield self.task.model, self._helper_lm(self.task.model)
+        elif self.models and (predictors := self.task.program.predictors()) and all(each.lm for each in predictors):
+            raise UsageError(
+                f"Every predictor of {self.task.name} has an LM of its own, so --model would not be measured. "
+                "Remove it, or name it in the task with model=."
+            )
         elif self.models:
             yield from ((name, make_lm(name, self._settings.lm, self._settings.api_base)) for name in self.models)
         elif self._settings.optimize:

@@ -11,6 +11,7 @@ DEFAULT_SLOTS = 8
 SESSION_PLUGIN = "connections-session"
 
 _SHORT_NAMES = ("--model", "--optimize", "--puzzles")
+_CONFIG_FILES = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 class Concurrency(NamedTuple):
@@ -67,6 +68,23 @@ def concurrency_of(config: pytest.Config) -> Concurrency:
 def project_folder(config: pytest.Config) -> Path:
     """What relative paths in the config start from. pytest's rootdir moves with the value of `--puzzles`."""
     return config.inipath.parent if config.inipath else config.invocation_params.dir
+
+
+def default_eval_dir(config: pytest.Config) -> Path:
+    """With no config file, a run from inside evals/ shares the stored replies of one from beside it."""
+    folder = project_folder(config)
+    return (folder.parent if folder.name == "evals" and not config.inipath else folder) / ".evals"
+
+
+def overlooked_config(config: pytest.Config, test_file: Path) -> Path | None:
+    """A file with eval settings, such as gates or a cost cap, that pytest should have read and did not."""
+    for folder in () if config.option.inifilename else test_file.parents:
+        if config.inipath and folder == config.inipath.parent:
+            break
+        for file in (folder / name for name in _CONFIG_FILES):
+            if file.is_file() and re.search(rb"(?m)^\s*(eval_\w+\s*=|addopts.*--eval-)", file.read_bytes()):
+                return file
+    return None
 
 
 def snapshot_folder(config: pytest.Config, test_folder: Path) -> Path:

@@ -43,7 +43,7 @@ def report_checks(session: pytest.Session, run: Run) -> None:
 def _report(session: pytest.Session, name: str, outcome: str, when: str, message: str) -> None:
     name, message = one_line(name).replace("::", ":"), one_line(message)
     details: dict[str, Any] = {"passed": None, "failed": message, "skipped": (_GATES, 0, message)}
-    session.testscollected += 1
+    session.testscollected += (outcome, when) == ("failed", "call")
     phases: list[tuple[Any, Any]] = [(when, outcome), ("teardown", "passed")]
     for phase, result in phases:
         report = pytest.TestReport(f"{_GATES}::{name}", (_GATES, None, name), {}, result, details[result], phase)

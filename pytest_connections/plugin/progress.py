@@ -48,6 +48,9 @@ class Progress:
             self._drawn = True
         elif (phase and _stage(phase) != self._logged_phase) or time.monotonic() - self._logged_at > _LOG_INTERVAL:
             self._logged_at, self._logged_phase = time.monotonic(), _stage(phase)
+            if self._terminal._tw.width_of_current_line:
+                self._terminal._tw.line()
+                self._terminal.currentfspath = None
             self._terminal.write_line(line)
             self._terminal.flush()
 

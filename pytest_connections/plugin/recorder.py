@@ -73,7 +73,9 @@ class Recorder:
         if planned and report.skipped and report.when == "setup" and not note.unplayed:
             self._skipped[planned.play] = planned
         if planned and str(report.when) == "???":  # xdist's report of a dead worker
-            self._cases.setdefault(planned.play, planned.model_copy(update={"error": str(report.longrepr)}))
+            self._cases.setdefault(
+                planned.play, planned.model_copy(update={"error": str(report.longrepr), "scores": {}})
+            )
         elif report.failed and not note.provider_error:
             self._failures[report.nodeid] = None
             # xdist lets each worker finish its queue, so -x has to stop the spending itself.
@@ -136,7 +138,10 @@ class Recorder:
         """With the age of replies as a fixed time, so that it works after `fresh`, and days later."""
         command = shlex.join(["pytest", *map(str, self._config.invocation_params.args)])
         since = datetime.fromtimestamp(self._settings.replies_since - 1e-6, UTC).isoformat().replace("+00:00", "Z")
-        return self._secrets.scrub(re.sub(r" --eval-replies[ =]\S+", "", command)) + f" --eval-replies {since}"
+        return (
+            self._secrets.scrub(re.sub(r" --eval-replies[ =]\S+| --(lf|last-failed|sw|stepwise)(?!\S)", "", command))
+            + f" --eval-replies {since}"
+        )
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

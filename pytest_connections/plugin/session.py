@@ -20,6 +20,7 @@ from pytest_connections.plugin.cases import Contender, EvalCase, case_of
 from pytest_connections.plugin.collection import TaskCollection
 from pytest_connections.plugin.early import EarlyStop
 from pytest_connections.plugin.folder import prepare_folder
+from pytest_connections.plugin.noise import log_each_kind_once
 from pytest_connections.plugin.player import Player
 from pytest_connections.plugin.protocol import Results
 from pytest_connections.plugin.recorder import Recorder
@@ -73,6 +74,11 @@ class EvalSession:
         for known, collection in self._tasks:
             if known == source:
                 return collection
+        if overlooked := invocation.overlooked_config(self._config, metafunc.definition.path):
+            raise UsageError(
+                f"pytest did not read {overlooked}, so its eval settings would be ignored. It takes the path after "
+                "an option for a test path: write --option=PATH, name the evals' folder, or pass -c."
+            )
         task = source.build(TaskOptions(self._settings.puzzles, self._settings.rules))
         if any(collection.task.name == task.name for _, collection in self._tasks):
             raise UsageError(f"Two different tasks are named {task.name}. Give each a name of its own.")
@@ -137,6 +143,7 @@ class EvalSession:
             recorder.register()
             unassigned = iter(list(session.items))
             results, lookahead = recorder, Lookahead(lambda: unassigned)
+        log_each_kind_once(config)
         runner = Runner(config, settings, gateway, cases, lookahead)
         config.pluginmanager.register(Player(session, runner, results, self._secrets))
 
@@ -152,7 +159,8 @@ class EvalSession:
     def _plan(self, session: pytest.Session, cases: list[EvalCase], contenders: list[Contender]) -> Run:
         """The run before play, with its gates checked against the cases that it will have."""
         for contender, count in Counter(case.contender for case in cases).items():
-            contender.arm.selected = count
+            # The tests that failed last time are no sample, so a gate must not pass on them alone.
+            contender.arm.selected = contender.arm.collected if self._reruns_failures(contender) else count
         plan = Run(
             started=datetime.fromtimestamp(invocation.concurrency_of(self._config).started, UTC),
             versions={name: version(name) for name in ("pytest-connections", "dspy")},
@@ -170,6 +178,10 @@ class EvalSession:
                 "they may be skipped, use a fixture narrower than the session, or ran under --pdb."
             )
         return plan
+
+    def _reruns_failures(self, contender: Contender) -> bool:
+        is_gated = self._settings.gates or self._settings.baseline or contender.task.gates
+        return bool(is_gated and (self._config.getoption("lf", False) or self._config.getoption("stepwise", False)))
 
     def _gates(self, plan: Run, contenders: list[Contender]) -> list[Gate]:
         gates = []

@@ -15,7 +15,7 @@ import pytest
 
 from pytest_connections.errors import UsageError
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.plugin.invocation import concurrency_of, project_folder
+from pytest_connections.plugin.invocation import concurrency_of, default_eval_dir, project_folder
 from pytest_connections.report.outputs import Outputs
 from pytest_connections.results.compare import parse_margin
 from pytest_connections.results.gates import Gate
@@ -92,7 +92,7 @@ class Settings:
             auto=given.one("auto", _budget) or "light",
             baseline_program=baseline_program,
             program=None if baseline_program else given.path("program"),
-            folder=given.path("dir") or project_folder(config) / ".evals",
+            folder=given.path("dir") or default_eval_dir(config),
             outputs=Outputs(given.path("json"), given.path("html"), given.path("markdown"), given.one("mlflow", str)),
             update_snapshots=config.getoption("update_snapshots", False),
         )
@@ -141,7 +141,10 @@ class _Given:
 
     def _raw(self, name: str) -> Any:
         typed = self._config.getoption(f"eval_{name}")
-        configured = self._config.getini(f"eval_{name}")
+        try:
+            configured = self._config.getini(f"eval_{name}")
+        except pytest.UsageError as error:
+            raise UsageError(str(error)) from None
         return typed if typed is not None else None if configured == "" else configured
 
     def _parsed(self, name: str, raw: object, parse: Callable[[str], T]) -> T:

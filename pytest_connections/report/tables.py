@@ -85,7 +85,10 @@ def _column(arm: Arm, cases: list[Case]) -> dict[str, str]:
     if repeated := pass_rates(played):
         k, ever, always = repeated
         column |= {f"pass@{k}": percent(ever), f"pass^{k}": percent(always)}
-    column |= {score: estimated(estimate(arm, played, score)) for score in arm.scores}
+    examples = len({case.key for case in played})
+    for score in arm.scores:
+        found = estimate(arm, played, score)
+        column[score] = estimated(found) + (f" of {found.examples}" if found and found.examples < examples else "")
     column |= {f"mean {count}": estimated(estimate(arm, played, count)) for count in arm.counts}
     if played:
         seconds = known_sum(case.seconds for case in played)
@@ -107,7 +110,7 @@ def _arm_notes(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
             "The intervals allow for that."
         )
     elif cases and len(cases) < arm.selected - arm.skipped:
-        yield f"only {len(cases)} of {arm.selected} cases are in. Short ones end first, which can bias the rates."
+        yield f"only {len(cases)} of {arm.selected} cases are in, so the rates may be biased."
     misses: Counter[str] = Counter()
     for case in cases:
         misses.update(case.misses)
@@ -185,7 +188,7 @@ def _changes(comparison: Comparison) -> Table:
             percent(change.after),
             changed(change),
             "none" if change.detectable is None else f"{100 * change.detectable:.0f} points",
-            "DROP" if change.regressed else "",
+            "DROP" if change.regressed else "ok",
         ]
         for change in comparison.changes
     ]
@@ -195,7 +198,7 @@ def _changes(comparison: Comparison) -> Table:
         notes.append(f"What differs: {'; '.join(comparison.differences) or 'nothing that is recorded'}.")
     return Table(
         f"{comparison.task}: {comparison.model} against the {comparison.against}",
-        ["", "examples", "before", "after", "change (95% interval)", "smallest drop caught", ""],
+        ["", "examples", "before", "after", "change (95% interval)", "smallest drop caught", "verdict"],
         rows,
         notes,
         is_detail=comparison.against is not Against.BASELINE_RUN and not comparison.regressions,

@@ -70,9 +70,10 @@ def _unquoted(value: str) -> str:
 
 
 def attach(gates: Iterable[Gate], run: Run) -> None:
-    """Give each judged arm its gates, with `*` spelled out. It needs no scores, so it can refuse before play."""
-    cases = run.cases_by_arm()
+    """Give each judged arm its gates, with `*` spelled out. It reads no score's value, so it can refuse before play."""
+    by_arm = run.cases_by_arm()
     for gate in gates:
+        cases = {arm: [case for case in its if gate.score in case.scores] for arm, its in by_arm.items()}
         for arm in _arms_for(gate, judged_arms(run.arms), cases):
             _check_threshold(gate, arm)
             unscoped = replace(gate, task=None, model=None)
@@ -95,7 +96,9 @@ def _arms_for(gate: Gate, arms: list[Arm], cases: Mapping[ArmId, list[Case]]) ->
         if (value := gate.slices[0][1]) in scored[0].scores:
             raise UsageError(f"{value} is a score, not a slice. Write the gate as {value}{gate.sign}{gate.threshold}.")
         known = sorted({f"{name}={value}" for arm in scored for name, value in by_slice(cases[arm.id])})
-        raise UsageError(f"The gate {gate} matches no case. The slices are: {listed(known, 30) or 'none'}.")
+        raise UsageError(
+            f"The gate {gate} matches no case with that score. The slices are: {listed(known, 30) or 'none'}."
+        )
     return [arm for arm in scored if arm.task in tasks or not gate.slices]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pytest_connections.connections.puzzle import Puzzle
 
+_MOST_LINES = 30
 _LISTED = 10
 
 
@@ -39,7 +40,8 @@ class PuzzleSet:
             lines.append(f"Ignored rows without words: {_first_few(self.ignored_rows)}")
         for heading, entries in (("Skipped:", self.skipped), ("Doubled, and played once:", self.duplicates)):
             if entries:
-                lines += [heading, *(f"  {entry.id}: {entry.reason}" for entry in entries)]
+                lines += [heading, *(f"  {entry.id}: {entry.reason}" for entry in entries[:_MOST_LINES])]
+                lines += [f"  and {len(entries) - _MOST_LINES} more"] * (len(entries) > _MOST_LINES)
         return "\n".join(lines)
 
     def _date_range(self) -> str:

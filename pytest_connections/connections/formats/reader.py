@@ -17,11 +17,11 @@ from pytest_connections.connections.puzzle import Puzzle, UnplayableError, fold
 from pytest_connections.errors import UsageError
 
 
-def read_puzzles(path: Path) -> PuzzleSet:
+def read_puzzles(path: Path | str) -> PuzzleSet:
     """Read a file, or a folder's files by name. Raises `UsageError` for what cannot be read."""
     found: list[Puzzle | Skipped] = []
     ignored_rows = []
-    file = path
+    file = path = Path(path)
     try:
         for file in puzzle_files(path):
             drafts, ignored = find_drafts(read_records(file))
@@ -41,7 +41,20 @@ def read_puzzles(path: Path) -> PuzzleSet:
             skipped.append(entry)
         elif (first := firsts.setdefault(entry.identity, entry)) is not entry:
             duplicates.append(Skipped(entry.id, f"the same puzzle as {first.id}"))
+            firsts[entry.identity] = _completed(first, entry)
     return PuzzleSet(_with_tags_spelled_alike(list(firsts.values())), skipped, duplicates, ignored_rows)
+
+
+def _completed(first: Puzzle, double: Puzzle) -> Puzzle:
+    """The first copy, with what only its double says, so that no colour is lost to the order of files."""
+    has_colors = any(group.color for group in first.groups) or not any(group.color for group in double.groups)
+    return Puzzle(
+        first.id,
+        first.groups if has_colors else double.groups,
+        first.date or double.date,
+        first.difficulty or double.difficulty,
+        first.tags or double.tags,
+    )
 
 
 def _puzzles(drafts: list[Draft], file: Path, first_position: int) -> Iterator[Puzzle | Skipped]:
