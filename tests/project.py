@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -66,7 +67,10 @@ class Project:
     def start(self, *args, after_calls):
         """A run in the background, once the provider has billed this many calls."""
         command = [sys.executable, "-m", "pytest", *UNRELATED_PLUGINS, *self.arguments(*args)]
+        # A shell starts background jobs with SIGINT ignored, and a child would inherit that.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        signal.signal(signal.SIGINT, previous)
         while len(self.provider.bills) < after_calls and process.poll() is None:
             time.sleep(0.005)
         return process

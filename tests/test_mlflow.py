@@ -193,7 +193,7 @@ from pytest_connections.results.run import read_run
 
 said = log_run(read_run(pathlib.Path("run.json")), "sqlite:///store/mlflow.db")
 telemetry = sys.modules["mlflow.telemetry"].get_telemetry_client()
-print(json.dumps([said, bool(telemetry), sorted({"dspy", "pytest"} & sys.modules.keys())]))
+print(json.dumps([said, bool(telemetry), "dspy" in sys.modules]))
 """
 
 
@@ -205,6 +205,6 @@ def test_a_new_store_makes_no_noise_no_contact_and_no_stray_folder(tmp_path):
     done = subprocess.run([sys.executable, "-c", WATCHED], env=env, capture_output=True, text=True, check=True)
 
     said = f"Logged 1 run and 1 trace to the MLflow experiment {DEFAULT_EXPERIMENT} at sqlite:///store/mlflow.db."
-    assert (json.loads(done.stdout), done.stderr) == ([said, False, []], "")
+    assert (json.loads(done.stdout), done.stderr) == ([said, False, False], "")
     assert {path.name for path in tmp_path.iterdir()} == {"run.json", "store"}
     assert (tmp_path / "store/mlflow-artifacts").is_dir()

@@ -40,7 +40,7 @@ class ReplyStore:
         self.path = path
         self._lock = threading.Lock()
         with self._guard():
-            self._db = sqlite3.connect(path, _LOCK_PATIENCE, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(path, timeout=_LOCK_PATIENCE, isolation_level=None, check_same_thread=False)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise StoreError(f"{path} has format {version}, and this release reads {FORMAT}. Upgrade.")
