@@ -36,7 +36,7 @@ class GuessAdapter(dspy.XMLAdapter):
 
     def __init__(self) -> None:
         super().__init__(use_json_adapter_fallback=False)
-        # DSPy caches the fixed part of a prompt only for its own classes, which is five times faster.
+        # DSPy caches the fixed part of a prompt only for its own classes.
         self.format = dspy.XMLAdapter().format
 
     def _call_postprocess(self, processed_signature: Any, original_signature: Any, responses: list[Response]) -> Any:

@@ -25,8 +25,7 @@ class Ledger:
     @property
     def total(self) -> Usage:
         with self._lock:
-            self._charges = [Usage.total(self._charges)]
-            return self._charges[0]
+            return Usage.total(self._charges)
 
     def charge(self, usage: Usage) -> str | None:
         with self._lock:

@@ -25,7 +25,7 @@ DEFAULT_DEADLINE = 600.0
 
 
 class Route:
-    """A single attempt at a call. Storing, limiting and retrying are the gateway's."""
+    """A single attempt at a call. Storing is the gateway's, and limiting and retrying the caller's."""
 
     def __init__(self, asked_for: dspy.BaseLM, policy: Policy, secrets: Secrets) -> None:
         self.name = given_name(asked_for)

@@ -9,7 +9,7 @@ import math
 import random
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -62,12 +62,9 @@ class ParallelMIPROv2(dspy.MIPROv2):
         self._on_phase("finding demos")
         self._submit(partial(self._summarize, trainset), URGENT)
         plans = self._demo_sets(trainset, options["num_fewshot_candidates"])
-        drivers = Pool(len(plans))
-        try:
+        with closing(Pool(len(plans))) as drivers:
             for driver in [drivers.submit(partial(self._play_until_won, program, *plan)) for plan in plans]:
                 driver.result()
-        finally:
-            drivers.close()
         candidates = super()._bootstrap_fewshot_examples(program, trainset, *args, **options)
         demos = [demo for sets in candidates.values() for each in sets for demo in each]
         won_any = any("augmented" in demo for demo in demos)

@@ -47,9 +47,8 @@ class Contender:
     def plan(self, entry: Entry, repeat: int) -> Case:
         """Its scores stand for those that it will have, so that gates can be checked before play."""
         lacking = self.task.lacks(entry.example)
-        names = ["success", "score", *self.task.scores, *self.task.counts]
         return Case(
-            scores={name: 0.0 for name in names if name not in lacking},
+            scores={name: 0.0 for name in self.arm.score_names if name not in lacking},
             **self.arm.id._asdict(),
             id=entry.id,
             key=entry.key,

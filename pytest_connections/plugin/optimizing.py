@@ -62,7 +62,6 @@ class Optimization:
         # Accepting a compile shows the results that were reviewed, however long ago that was.
         self.baseline.any_age = self.compiled.any_age = self._kept is not None
         self._accepted = self._read_accepted()
-        self._saved: SavedProgram | None = None
 
     def compile(self, gateway: Gateway, pool: Pool) -> None:
         task, model = self.compiled.task, self.compiled.arm.model
@@ -85,12 +84,11 @@ class Optimization:
         )
         # Now, because it runs the program, which may need the user's fixtures.
         self._messages = messages_sent(task, saved.applied_to(task.program))
-        self._saved = saved
         self.compiled.record_program(saved)
 
     def choose_rivals(self, selected: list[EvalCase]) -> list[EvalCase]:
         accepted, compiled = self._accepted, self.compiled
-        if accepted and self._saved and accepted.id != self._saved.id:
+        if accepted and compiled.saved and accepted.id != compiled.saved.id:
             rival = replace(compiled, saved=accepted, optimization=None)
             entries = {entry.key: entry for entry in self.split.held_out}
             plays = [case.planned for case in selected if case.contender is compiled]
@@ -100,11 +98,11 @@ class Optimization:
 
     def settle(self, run: Run) -> None:
         """Add the compile to the run, and write its snapshot if it has earned that."""
-        if self._saved is None:
+        if (saved := self.compiled.saved) is None:
             return
         run.compiles.append(self._record)
         try:
-            verdict, summary, detail = self._decide(self._saved, run)
+            verdict, summary, detail = self._decide(saved, run)
         except OSError as error:
             verdict, summary, detail = Verdict.INCOMPLETE, f"not written: {error}", ""
         arm = self.compiled.arm

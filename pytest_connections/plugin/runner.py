@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import closing, redirect_stderr, redirect_stdout
 from functools import partial
 from itertools import islice
 
@@ -86,11 +86,8 @@ class Runner:
     def close(self, grace: float) -> None:
         self._pool.close()
         self._side_pool.close()
-        closer = Pool(1)
-        try:
+        with closing(Pool(1)) as closer:
             self._progress.wait_for([closer.submit(partial(self._gateway.close, grace))])
-        finally:
-            closer.close()
 
     def _play_here(self, case: EvalCase, program: dspy.Module, meanwhile: Callable[[], None]) -> Future[Played]:
         """On pytest's own thread. Its calls are made aside, so that progress shows and Ctrl-C loses no reply."""
@@ -145,14 +142,13 @@ class Runner:
         compiling = self._compiling = [each for each in wanted if each and not each.has_run]
         if not compiling:
             return False
-        drivers, noise = Pool(len(compiling)), io.StringIO()
+        noise = io.StringIO()
         try:
             # DSPy's optimizers print, log and draw progress bars, with no switch to turn that off.
-            with redirect_stdout(noise), redirect_stderr(noise):
+            with closing(Pool(len(compiling))) as drivers, redirect_stdout(noise), redirect_stderr(noise):
                 futures = [drivers.submit(partial(self._run_compile, each)) for each in compiling]
                 self._progress.wait_for(futures)
         finally:
-            drivers.close()
             self._compiling = []
         for future in futures:
             future.result()

@@ -5,6 +5,7 @@ Unrelated suites load this too, so all that is slow to import waits until a work
 
 import math
 import threading
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -111,7 +112,7 @@ class Uplink:
         indexes = [self._interactor.item_index, self._interactor.nextitem_index]
         if self._owns_its_queue:
             with self._interactor.torun.lock() as queue:
-                newest = [index for index in list(queue)[-2:] if isinstance(index, int)]
+                newest = [index for index in islice(reversed(queue), 2) if isinstance(index, int)]
                 indexes += [] if self._assigned.issuperset(newest) else queue
         new = [index for index in indexes if isinstance(index, int) and index not in self._assigned]
         self._assigned.update(new)

@@ -52,8 +52,9 @@ def log_run(run: Run, uri: str) -> str:
             with _environment(_FIRST_CONTACT, as_defaults=True):
                 client, experiment = _connect(uri, name)
             with _environment(_WRITING, as_defaults=True):
+                cases, run_file = run.cases_by_arm(), run.dumps()
                 for arm in run.arms:
-                    _log_arm(client, experiment, run, arm)
+                    _log_arm(client, experiment, run, arm, cases[arm.id], run_file)
     except Exception as error:  # MLflow lets through those of requests, SQLAlchemy and each artifact store
         raise LoggingError(f"Could not log to MLflow at {where}: {_reason(error, uri)}.") from None
     logged = f"{counted(len(run.arms), 'run')} and {counted(len(run.cases), 'trace')}"
@@ -82,17 +83,16 @@ def _open_database(uri: str) -> str:
     return (folder / "mlflow-artifacts").resolve().as_uri()
 
 
-def _log_arm(client: "MlflowClient", experiment: str, run: Run, arm: Arm) -> None:
+def _log_arm(client: "MlflowClient", experiment: str, run: Run, arm: Arm, cases: list[Case], run_file: str) -> None:
     from mlflow.entities import Metric, Param
 
-    cases = run.cases_by_arm()[arm.id]
     started = int(run.started.timestamp() * 1000)
     run_id = client.create_run(experiment, started, _tags(run, arm), " ".join(arm.id)).info.run_id
     try:
         metrics = [Metric(key, value, started, 0) for key, value in _metrics(run, arm, cases) if value is not None]
         params = [Param(key, str(value)) for key, value in _params(run, arm).items() if value != ""]
         client.log_batch(run_id, metrics, params, synchronous=True)
-        client.log_text(run_id, run.dumps(), "run.json")
+        client.log_text(run_id, run_file, "run.json")
         if arm.prompt:
             client.log_text(run_id, arm.prompt, "program.txt")
         _log_traces(client, experiment, run_id, [_spans(case, run) for case in cases])
@@ -120,7 +120,7 @@ def _params(run: Run, arm: Arm) -> dict[str, object]:
 
 def _metrics(run: Run, arm: Arm, cases: list[Case]) -> Iterator[tuple[str, float | None]]:
     """None stands for a figure that is unknown."""
-    for score in ["success", "score", *arm.scores, *arm.counts]:
+    for score in arm.score_names:
         if found := estimate(arm, cases, score):
             yield _key(score), found.mean
             yield from zip([f"{_key(score)}.low", f"{_key(score)}.high"], found.interval or (), strict=False)
@@ -184,14 +184,13 @@ def _spans(case: Case, run: Run) -> list["Span"]:
     detail = dict(case.detail)
     turns = detail.pop("turns") if isinstance(detail.get("turns"), list) else []
     name = f"{case.task} {case.id}"
-    outcome = "error" if case.success is None else "won" if case.success else "lost"
-    tags = {"mlflow.traceName": name, "id": case.id, "repeat": str(case.repeat), "outcome": outcome}
+    tags = {"mlflow.traceName": name, "id": case.id, "repeat": str(case.repeat), "outcome": case.outcome}
     root = span(
         name,
         {
             "spanType": "CHAIN",
             "spanInputs": detail.pop("inputs", {"id": case.id}),
-            "spanOutputs": {"outcome": outcome, "scores": case.scores, **detail},
+            "spanOutputs": {"outcome": case.outcome, "scores": case.scores, **detail},
             **{f"traceTag.{key}": value for key, value in tags.items()},
             **_spending(case),
         },

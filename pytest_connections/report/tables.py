@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pytest_connections.results.leaderboard import standings
 from pytest_connections.results.measure import by_slice, estimate, pass_rates
-from pytest_connections.results.run import Against, Arm, Case, Comparison, Program, Run, Verdict, known_sum
+from pytest_connections.results.run import Against, Arm, ArmId, Case, Comparison, Program, Run, Verdict, known_sum
 from pytest_connections.results.wording import changed, counted, dollars, duration, estimated, listed, percent
 
 ARMS_PER_TABLE = 4  # a column each
@@ -26,11 +26,12 @@ class Table:
 def tables(run: Run) -> list[Table]:
     """All but the checks, which each format puts where its readers look first."""
     found: list[Table] = []
+    cases = run.cases_by_arm()
     for task in dict.fromkeys(arm.task for arm in run.arms):
         arms = [arm for arm in run.arms if arm.task == task]
         if any(case.task == task for case in run.cases):
             pages = [arms[start : start + ARMS_PER_TABLE] for start in range(0, len(arms), ARMS_PER_TABLE)]
-            found += [table(run, page) for table in (_results, _slices) for page in pages]
+            found += [table(run, page, cases) for table in (_results, _slices) for page in pages]
             found += [_leaderboard(run, task), _lifts(run, task)]
     found += [_changes(comparison) for comparison in run.comparisons]
     return [table for table in found if table.rows]
@@ -61,8 +62,7 @@ def spending(run: Run) -> str:
     return "This run: " + ", ".join(parts) + "."
 
 
-def _results(run: Run, arms: list[Arm]) -> Table:
-    cases = run.cases_by_arm()
+def _results(run: Run, arms: list[Arm], cases: dict[ArmId, list[Case]]) -> Table:
     columns = [_column(arm, cases[arm.id]) for arm in arms]
     names = dict.fromkeys(name for column in columns for name in column)
     return Table(
@@ -122,8 +122,7 @@ def _arm_notes(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
         yield f"{counted(count, 'error')}: {error}"
 
 
-def _slices(run: Run, arms: list[Arm]) -> Table:
-    cases = run.cases_by_arm()
+def _slices(run: Run, arms: list[Arm], cases: dict[ArmId, list[Case]]) -> Table:
     sliced = [by_slice(cases[arm.id]) for arm in arms]
     rows = []
     for name, value in sorted({each for slices in sliced for each in slices}):
@@ -144,7 +143,7 @@ def _leaderboard(run: Run, task: str) -> Table:
         [
             arm_label(each.arm, run),
             estimated(each.rate),
-            "leader" if each is ranked[0] else "within noise" if each.within_noise else "behind",
+            each.position,
             dollars(each.cost),
             dollars(each.cost_per_win) if each.rate.mean else "-",
             duration(each.seconds_per_case),

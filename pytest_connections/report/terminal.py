@@ -35,13 +35,9 @@ def _table(table: tables.Table) -> str:
     return printable("\n".join([one_line(table.title), grid, *map(one_line, notes)]))
 
 
-def outcome(case: Case) -> str:
-    return "error" if case.error is not None else "won" if case.success else "lost"
-
-
 def render_case(case: Case) -> str:
     repeat = f", repeat {case.repeat}" if case.repeat else ""
-    lines = [f"{case.task} {case.id} on {case.model} ({case.program}{repeat}): {outcome(case)}"]
+    lines = [f"{case.task} {case.id} on {case.model} ({case.program}{repeat}): {case.outcome}"]
     scores = [
         f"{name} {value:g}"
         for name, value in case.scores.items()

@@ -9,6 +9,7 @@ from pytest_connections.errors import UsageError
 from pytest_connections.results import stats
 from pytest_connections.results.measure import by_slice, plays_by_example
 from pytest_connections.results.run import Against, Arm, Case, Change, Comparison
+from pytest_connections.results.wording import read_number
 
 Pairs = Mapping[str, tuple[float, float]]
 
@@ -26,7 +27,7 @@ class Pairing:
 
 def parse_margin(text: str) -> float:
     with suppress(ValueError):
-        margin = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        margin = read_number(text)
         if 0 <= margin < 1:
             return margin
     raise UsageError(f"The margin is a rate below 1, such as 0.02 or 2%, not {text!r}.")

@@ -9,7 +9,7 @@ from pytest_connections.errors import UsageError
 from pytest_connections.results import stats
 from pytest_connections.results.measure import Slice, by_slice, estimate, example_means
 from pytest_connections.results.run import Arm, ArmId, Case, Check, Run, Verdict, judged_arms
-from pytest_connections.results.wording import counted, estimated, listed
+from pytest_connections.results.wording import counted, estimated, listed, read_number
 
 EACH = "*"
 
@@ -49,7 +49,7 @@ class Gate:
 
     @property
     def bound(self) -> float:
-        return float(self.threshold.removesuffix("%")) / (100 if self.threshold.endswith("%") else 1)
+        return read_number(self.threshold)
 
     def holds_at(self, value: float) -> bool:
         # Rounded, so that 7 of 10 meets 70% whatever the last bit of either says.
@@ -86,9 +86,9 @@ def _arms_for(gate: Gate, arms: list[Arm], cases: Mapping[ArmId, list[Case]]) ->
     if not in_scope:
         played = listed([f"{arm.task} on {arm.model}" for arm in arms]) or "no case"
         raise UsageError(f"The gate {gate} is for nothing in this run, which plays {played}.")
-    scored = [arm for arm in in_scope if gate.score in _score_names(arm)]
+    scored = [arm for arm in in_scope if gate.score in arm.score_names]
     if not scored:
-        names = sorted({name for arm in in_scope for name in _score_names(arm)})
+        names = sorted({name for arm in in_scope for name in arm.score_names})
         raise UsageError(f"The gate {gate} names no score. Choose from {', '.join(names)}.")
     # A task that has the slice keeps the gate for all its models, so that none passes for want of cases.
     tasks = {arm.task for arm in scored if _matches_any(gate, cases[arm.id])}
@@ -100,10 +100,6 @@ def _arms_for(gate: Gate, arms: list[Arm], cases: Mapping[ArmId, list[Case]]) ->
             f"The gate {gate} matches no case with that score. The slices are: {listed(known, 30) or 'none'}."
         )
     return [arm for arm in scored if arm.task in tasks or not gate.slices]
-
-
-def _score_names(arm: Arm) -> list[str]:
-    return ["success", "score", *arm.scores, *arm.counts]
 
 
 def _matches_any(gate: Gate, cases: list[Case]) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 from pytest_connections.results import stats
 from pytest_connections.results.compare import paired
@@ -16,8 +17,7 @@ class Standing:
     cost: float | None
     cost_per_win: float | None
     seconds_per_case: float | None
-    within_noise: bool
-    """Whether it cannot be told from the leader. True of the leader itself."""
+    position: Literal["leader", "within noise", "behind"]
 
 
 def standings(run: Run, task: str) -> list[Standing]:
@@ -46,5 +46,5 @@ def _standing(arm: Arm, rate: Estimate, cases: list[Case], leader: list[Case], a
         cost=cost,
         cost_per_win=cost / wins if wins and cost is not None else None,
         seconds_per_case=fmean(seconds) if seconds else None,
-        within_noise=stats.p_of_drop(behind) > alpha,
+        position="leader" if cases is leader else "within noise" if stats.p_of_drop(behind) > alpha else "behind",
     )

@@ -95,6 +95,10 @@ class Case(BaseModel):
         return ArmId(self.task, self.model, self.program)
 
     @property
+    def outcome(self) -> str:
+        return "error" if self.error is not None else "won" if self.success else "lost"
+
+    @property
     def play(self) -> tuple[ArmId, str, int]:
         return self.arm, self.key, self.repeat
 
@@ -124,6 +128,10 @@ class Arm(BaseModel):
     @property
     def id(self) -> ArmId:
         return ArmId(self.task, self.model, self.program)
+
+    @property
+    def score_names(self) -> list[str]:
+        return ["success", "score", *self.scores, *self.counts]
 
 
 class Compile(BaseModel):

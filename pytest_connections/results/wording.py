@@ -1,7 +1,12 @@
-"""Numbers as every report and message writes them."""
+"""Numbers as every report and message writes them, and as users type them."""
 
 from pytest_connections.results.measure import Estimate
 from pytest_connections.results.run import Change
+
+
+def read_number(text: str) -> float:
+    """`0.5` and `50%` are the same."""
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
 
 
 def percent(rate: float) -> str:

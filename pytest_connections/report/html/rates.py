@@ -60,7 +60,7 @@ def plots(run: Run, task: str) -> list[RatePlot]:
 
 def _success(run: Run, task: str, cases: Cases) -> RatePlot:
     if len(ranked := standings(run, task)) > 1:
-        rows = [_ranked_row(run, each, ranked[0], cases) for each in ranked]
+        rows = [_ranked_row(run, each, cases) for each in ranked]
         return RatePlot("Success", rows, f"On {counted(ranked[0].rate.examples, 'shared example')}.")
     rows = [
         _row(arm_label(arm, run), arm, rate)
@@ -70,12 +70,13 @@ def _success(run: Run, task: str, cases: Cases) -> RatePlot:
     return RatePlot("Success", rows)
 
 
-def _ranked_row(run: Run, standing: Standing, leader: Standing, cases: Cases) -> Row:
+def _ranked_row(run: Run, standing: Standing, cases: Cases) -> Row:
     arm = standing.arm
     row = _row(arm_label(arm, run), arm, standing.rate)
-    note = "leader" if standing is leader else "within noise" if standing.within_noise else "behind"
     # A gate is judged on all of the arm's examples, so it has no place beside a rate on some of them.
-    return replace(row, note=note, gates=row.gates if standing.rate == estimate(arm, cases[arm.id]) else [])
+    return replace(
+        row, note=standing.position, gates=row.gates if standing.rate == estimate(arm, cases[arm.id]) else []
+    )
 
 
 def _scores(run: Run, arms: list[Arm], cases: Cases) -> RatePlot:
