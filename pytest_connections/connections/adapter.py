@@ -7,10 +7,12 @@ import dspy
 from dspy.clients.call_result import response_text
 from dspy.lm15 import Response
 
+from pytest_connections.connections.prompt import render_prompt
 from pytest_connections.lm.flaws import Flaw, flaw_of
 
 _THOUGHT = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL | re.IGNORECASE)
 _UNENDED_THOUGHT = re.compile(r"<(think|thinking|reasoning)>(?!.*</\1>).*", re.DOTALL | re.IGNORECASE)
+_TAGS = {tag: re.compile(f"<{tag}>", re.IGNORECASE) for tag in ("guess", "/guess", "reasoning", "/reasoning")}
 _OTHER_LAYOUTS = [
     re.compile(pattern, re.DOTALL | re.IGNORECASE)
     for pattern in (
@@ -36,8 +38,9 @@ class GuessAdapter(dspy.XMLAdapter):
 
     def __init__(self) -> None:
         super().__init__(use_json_adapter_fallback=False)
-        # DSPy caches the fixed part of a prompt only for its own classes.
-        self.format = dspy.XMLAdapter().format
+
+    def format(self, signature: Any, demos: list[Any], inputs: dict[str, Any]) -> Any:
+        return render_prompt(signature, demos, inputs)
 
     def _call_postprocess(self, processed_signature: Any, original_signature: Any, responses: list[Response]) -> Any:
         fields = {name: field.annotation for name, field in original_signature.output_fields.items()}
@@ -66,9 +69,9 @@ def _read(response: Response) -> dict[str, str]:
 
 def _inside(tag: str, reply: str, *, must_close: bool) -> str | None:
     """The content of the last such tag, since earlier ones are drafts."""
-    _, *opened = re.split(f"<{tag}>", reply, flags=re.IGNORECASE)
+    _, *opened = _TAGS[tag].split(reply)
     for rest in reversed(opened):
-        content, *closed = re.split(f"</{tag}>", rest, maxsplit=1, flags=re.IGNORECASE)
+        content, *closed = _TAGS[f"/{tag}"].split(rest, maxsplit=1)
         if closed:
             return content.strip()
         if must_close:

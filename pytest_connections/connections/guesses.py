@@ -34,11 +34,14 @@ class GuessReader:
     def __init__(self, board: Iterable[str]) -> None:
         exact = {fold(word): word for word in board}
         unaccented = {without_accents(form): word for form, word in exact.items() if not form.isascii()}
+        self._spelled = set(exact.values())
         self._words = unaccented | exact
         self._longest_first = sorted(self._words, key=len, reverse=True)
         self._with_commas = [form for form in self._longest_first if _COMMA.search(form)]
 
     def words(self, guess: str) -> list[Named]:
+        if not self._with_commas and self._spelled.issuperset(listed := guess.split(", ")):  # as most guesses are
+            return [Named(word, on_board=True) for word in listed]
         return [named for line in self._lines(guess) for named in line]
 
     def groups(self, guess: str) -> list[list[Named]]:

@@ -18,6 +18,7 @@ from pytest_connections.task import Task, TaskOptions
 
 BUNDLED = Path(__file__).with_name("bundled")
 COUNTS = ("groups_solved", "attempts", "mistakes", "invalid_responses")
+_COLORS = frozenset(Color)
 
 # The board of the prompt snapshots, which must not change with --puzzles.
 FIXED_BOARD = Puzzle(
@@ -61,7 +62,7 @@ class Connections:
             rules_text=rules.text,
             identify=lambda example: (example.puzzle.id, example.puzzle.identity),
             describe=_describe,
-            lacks=lambda example: set(Color) - {group.color for group in example.puzzle.groups},
+            lacks=lambda example: _COLORS.difference(group.color for group in example.puzzle.groups),
             misses=lambda game: [turn.flaw for turn in game.turns if turn.flaw],
             skipped=[(skipped.id, skipped.reason) for skipped in found.skipped],
             prompt_example=as_example(FIXED_BOARD),
