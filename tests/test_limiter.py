@@ -1,6 +1,8 @@
 import random
+import threading
+import time
 
-from pytest_connections.lm.limiter import Lane
+from pytest_connections.lm.limiter import Lane, Limiter, Place
 
 
 def limits(accepts, calls=3000, most=32):
@@ -25,3 +27,36 @@ def test_refusals_by_chance_do_not_throttle_it():
 def test_it_recovers_after_a_spell_of_refusals():
     history = limits(lambda _, call: call >= 100)
     assert (history[99], history[120]) == (1, 32)
+
+
+def call(limiter, place, then=lambda: None):
+    with limiter.slot(Lane(1), place):
+        then()
+
+
+def served(limiter, **places):
+    """The order in which calls get the one slot, when all wait for it in the order given."""
+    order, threads = [], []
+    with limiter.slot(Lane(1), Place()):
+        for name, place in places.items():
+            threads.append(threading.Thread(target=call, args=(limiter, place, lambda name=name: order.append(name))))
+            threads[-1].start()
+            while len(limiter._waiting) < len(threads):
+                time.sleep(0.001)
+    for thread in threads:
+        thread.join()
+    return order
+
+
+def test_priority_goes_first_and_then_the_case_that_lags():
+    limiter, ahead, lagging = Limiter(1), Place(), Place()
+    for place in (ahead, lagging, ahead):
+        call(limiter, place)
+    assert served(limiter, ahead=ahead, lagging=lagging, urgent=Place(-1)) == ["urgent", "lagging", "ahead"]
+
+
+def test_new_cases_cannot_starve_a_long_one():
+    limiter, long = Limiter(1), Place()
+    for place in [long] * 3 + [Place() for _ in range(30)]:
+        call(limiter, place)
+    assert served(limiter, new=Place(), long=long) == ["long", "new"]

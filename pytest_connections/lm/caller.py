@@ -10,7 +10,7 @@ from dspy.lm15 import Request, Response
 from pytest_connections.lm import faults
 from pytest_connections.lm.errors import Stopped
 from pytest_connections.lm.ledger import Books
-from pytest_connections.lm.limiter import Limiter
+from pytest_connections.lm.limiter import Limiter, Place
 from pytest_connections.lm.prices import usage_of
 from pytest_connections.lm.retries import Retries
 from pytest_connections.lm.route import Route
@@ -43,11 +43,11 @@ class Caller:
         self._calls = 0
         self._spent = 0.0
 
-    def buy(self, route: Route, request: Request, priority: int, keep: Callable[[Reply], Reply]) -> Reply:
+    def buy(self, route: Route, request: Request, place: Place, keep: Callable[[Reply], Reply]) -> Reply:
         retries = Retries(route.health, route.key_variable)
         while True:
             # The slot is held until the reply is kept and charged, so the cap is passed only by calls in flight.
-            with self._limiter.slot(route.lane, priority):
+            with self._limiter.slot(route.lane, place):
                 self._check_running()
                 try:
                     reply = _attempt(route, request)

@@ -6,7 +6,7 @@ import operator
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,12 @@ from dspy._vendor.lm15.serde import request_to_dict, response_from_dict, respons
 from dspy.clients.backend_selection import CLIENT_KEYS
 from dspy.clients.requests import build_request
 from dspy.lm15 import Request
+from pydantic_core import from_json
 
 from pytest_connections.errors import UsageError
 from pytest_connections.lm.caller import Caller, Reply
 from pytest_connections.lm.ledger import Books
+from pytest_connections.lm.limiter import Place
 from pytest_connections.lm.models import check_model
 from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.route import Route
@@ -38,9 +40,9 @@ MakeCall = Callable[[Callable[[], Reply]], Reply]
 
 @dataclass(frozen=True)
 class Terms:
-    """How one caller's requests are treated. A lower priority is served first."""
+    """How one caller's requests are treated."""
 
-    priority: int = 0
+    place: Place = field(default_factory=Place)
     any_age: bool = False
     make_call: MakeCall = operator.call
 
@@ -90,7 +92,7 @@ class Gateway:
         identity = json.dumps([route.endpoint, route.lm.model_type, request_to_dict(request), sample], default=str)
         key = hashlib.sha256(identity.encode()).hexdigest()
         since = 0.0 if terms.any_age else self.policy.since
-        buy = partial(self._buy, route, request, key, terms.priority)
+        buy = partial(self._buy, route, request, key, terms.place)
         try:
             # Of two alike requests at once, the second waits and then finds the first's reply in the store.
             with self._under_way.setdefault(key, threading.Lock()):
@@ -117,7 +119,7 @@ class Gateway:
         if not (stored := store.newest(key, since)):
             return None
         try:
-            response = response_from_dict(json.loads(stored.response))
+            response = response_from_dict(from_json(stored.response))
         except (KeyError, TypeError, ValueError) as error:
             raise store.damaged("a reply in it cannot be read") from error
         route.health.has_replied = True
@@ -128,13 +130,13 @@ class Gateway:
         self.caller.charge(_REPLAYED)
         return Reply(response, _REPLAYED, cost, stored.seconds)
 
-    def _buy(self, route: Route, request: Request, key: str, priority: int) -> Reply:
+    def _buy(self, route: Route, request: Request, key: str, place: Place) -> Reply:
         if self.policy.offline:
             raise self.caller.stop(
                 f"--eval-replies replay makes no calls, and no stored reply of {route.name} fits this "
                 "request. The prompt, settings or server may have changed. Run without it."
             )
-        return self.caller.buy(route, request, priority, partial(self._keep, key))
+        return self.caller.buy(route, request, place, partial(self._keep, key))
 
     def _keep(self, key: str, reply: Reply) -> Reply:
         """Store a reply, and return it as it will read when reused."""
@@ -145,4 +147,4 @@ class Gateway:
             self._open_store().add(key, Stored(kept, reply.cost, reply.seconds, max(time.time(), self.policy.since)))
         except StoreError as error:
             self.caller.stop(str(error))
-        return reply if kept == text else replace(reply, response=response_from_dict(json.loads(kept)))
+        return reply if kept == text else replace(reply, response=response_from_dict(from_json(kept)))

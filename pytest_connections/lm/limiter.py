@@ -5,11 +5,14 @@ import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import NamedTuple
 
 # Fewer 429s in a row than this are taken for chance, and only that call backs off.
 _REFUSALS_THAT_MEAN_IT = 3
 _ROUNDS_BEFORE_PROBING = 4
+# Twice the cases that are open per slot, so that a case which has made fewer calls goes first, but none starves.
+_STRIDE_PER_SLOT = 8
 
 
 class Lane:
@@ -38,15 +41,24 @@ class Lane:
             self._successes = 0
 
 
+@dataclass
+class Place:
+    """Where one case's calls stand in line. A lower priority is served first, and then a lower ticket."""
+
+    priority: int = 0
+    ticket: int | None = None
+
+
 class _Waiter(NamedTuple):
     priority: int
+    ticket: int
     arrival: int
     lane: Lane
     turn: threading.Lock  # held until the waiter is admitted
 
 
 class Limiter:
-    """Slots, handed to waiters by priority (lowest first) and then by arrival."""
+    """Slots, by stride scheduling: a case that a slow reply held up catches up, and so does not end last and alone."""
 
     def __init__(self, slots: int) -> None:
         self.slots = slots
@@ -56,8 +68,10 @@ class Limiter:
         self._lock = threading.Lock()
 
     @contextmanager
-    def slot(self, lane: Lane, priority: int = 0) -> Iterator[None]:
-        waiter = _Waiter(priority, next(self._arrivals), lane, threading.Lock())
+    def slot(self, lane: Lane, place: Place) -> Iterator[None]:
+        arrival = next(self._arrivals)
+        place.ticket = arrival if place.ticket is None else place.ticket + _STRIDE_PER_SLOT * self.slots
+        waiter = _Waiter(place.priority, place.ticket, arrival, lane, threading.Lock())
         waiter.turn.acquire()
         with self._lock:
             bisect.insort(self._waiting, waiter)
