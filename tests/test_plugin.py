@@ -230,6 +230,42 @@ def test_cases_wait_for_the_users_fixtures(project, provider):
     assert not any("You have one reply" in json.dumps(seen.body) for seen in provider.requests)
 
 
+def test_ctrl_c_among_stored_cases_ends_the_run_at_once(project, provider):
+    first = project.eval("--eval-limit", 8).run
+    project.write(
+        "evals/test_connections.py",
+        f"""
+        import pytest
+        from pytest_connections import Connections, ConnectionsSolver
+
+        class Interrupted(ConnectionsSolver):
+            def forward(self, puzzle):
+                if puzzle.id == "{first["cases"][4]["id"]}":
+                    raise KeyboardInterrupt
+                return super().forward(puzzle)
+
+        @pytest.mark.eval(Connections(Interrupted))
+        def test_puzzle(case): ...
+        """,
+    )
+    result = project.eval("--eval-limit", 8)
+    assert (result.ret, result.run["reason"], provider.received) == (2, "The run was interrupted.", 0)
+    assert outcomes(result.run) == outcomes(first)[:4]
+
+
+def test_pytest_does_not_compile_the_plugin_again(project):
+    project.write(
+        "evals/test_loader.py",
+        """
+        from pytest_connections import play
+
+        def test_it():
+            assert type(play.__loader__).__name__ == "SourceFileLoader"
+        """,
+    )
+    project.pytest("evals/test_loader.py").assert_outcomes(passed=1)
+
+
 OWN_MODEL_OPTION = """
     def pytest_addoption(parser):
         parser.addoption("--model", default="theirs")

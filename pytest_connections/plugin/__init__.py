@@ -17,6 +17,8 @@ PROMPT_SUFFIX = ".prompt.txt"
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
+    # We have no assert to rewrite, and pytest would compile all our modules again after every install.
+    getattr(pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("pytest_connections")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

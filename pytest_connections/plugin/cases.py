@@ -98,6 +98,10 @@ class EvalCase:
         return self.play_now(self)
 
     @property
+    def is_waiting(self) -> bool:
+        return self.future is None and not self.is_over and self.contender.can_play
+
+    @property
     def finished(self) -> Played | None:
         """The result, if it is in."""
         future = self.future

@@ -15,7 +15,6 @@ from pytest_connections.plugin import outcomes
 from pytest_connections.plugin.protocol import take_note
 from pytest_connections.plugin.settings import Settings
 from pytest_connections.report import terminal
-from pytest_connections.report.outputs import Outputs
 from pytest_connections.report.text import one_line
 from pytest_connections.results.baseline import pair_with, read_baseline
 from pytest_connections.results.run import Case, Run, Usage, Verdict
@@ -127,7 +126,7 @@ class Recorder:
     def _write(self, run: Run) -> bool:
         outputs = self._settings.outputs
         saved = self._settings.folder / "runs" / f"{run.started:%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:4]}.json"
-        problems = Outputs(json=saved).write(run) + outputs.write(run)
+        problems = outputs.write(run, kept_as=saved)
         here = self._config.invocation_params.dir
         shown = shlex.quote(str(saved.relative_to(here) if saved.is_relative_to(here) else saved))
         self._closing_lines = problems or [f"Read a case with: pytest-connections show ID {shown}"] * bool(run.cases)

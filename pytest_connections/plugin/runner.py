@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import closing, redirect_stderr, redirect_stdout
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import dspy
 import pytest
@@ -33,6 +33,8 @@ WAITING_PER_SLOT = 3
 MOST_WAITING = 256
 # Once the process has been idle for this long, its cases wait for something, and threads will help.
 IDLE_SECONDS = 0.1
+# Taking turns with pytest case by case is slower, as each evicts the other's code from the CPU's caches.
+BATCH_SECONDS = 0.1
 
 
 class Runner:
@@ -68,9 +70,8 @@ class Runner:
             if self._worth_threads:
                 play_ahead()
                 self._progress.wait_for(filter(None, [case.future]), play_ahead)
-            elif case.future is None and case.contender.can_play:
-                # While every reply comes from the store there is nothing to wait for, and threads only cost time.
-                self._play_here(case, self._program_for(case, needs), play_ahead)
+            elif case.is_waiting:
+                self._play_while_stored(needs, case, play_ahead)
         # No test waits for these, and they must end before the user's fixtures do.
         while self._rivals:
             self._progress.wait_for(filter(None, [self._rivals.pop().future]))
@@ -88,6 +89,18 @@ class Runner:
         self._side_pool.close()
         with closing(Pool(1)) as closer:
             self._progress.wait_for([closer.submit(partial(self._gateway.close, grace))])
+
+    def _play_while_stored(self, needs: object, current: EvalCase, play_ahead: Callable[[], None]) -> None:
+        """While every reply comes from the store there is nothing to wait for, and threads only cost time."""
+        ends = time.monotonic() + BATCH_SECONDS
+        for case in chain([current], islice(self._lookahead.take(needs), self._window)):
+            if case.is_waiting:
+                self.open.add(case)
+                error = self._play_here(case, self._program_for(case, needs), play_ahead).exception()
+                if isinstance(error, KeyboardInterrupt):
+                    raise error
+                if error or self._worth_threads or time.monotonic() > ends:
+                    return
 
     def _play_here(self, case: EvalCase, program: dspy.Module, meanwhile: Callable[[], None]) -> Future[Played]:
         """On pytest's own thread. Its calls are made aside, so that progress shows and Ctrl-C loses no reply."""
@@ -119,7 +132,7 @@ class Runner:
 
     def _start(self, cases: Iterable[EvalCase], needs: object) -> None:
         for case in cases:
-            if case.future is None and case.contender.can_play and not case.is_over:
+            if case.is_waiting:
                 case.future = self._pool.submit(partial(self._play, case, self._program_for(case, needs)))
                 self.open.add(case)
 

@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from pytest_connections.errors import UsageError
@@ -30,18 +31,20 @@ class Outputs:
         if self.mlflow and not importlib.util.find_spec("mlflow"):
             raise UsageError("Logging to MLflow needs pytest-connections' [mlflow] extra. Install it.")
 
-    def write(self, run: Run) -> list[str]:
+    def write(self, run: Run, kept_as: Path | None = None) -> list[str]:
         """Write every file that can be written, and say what went wrong with the rest."""
-        renderers: list[tuple[Path | None, Callable[[Run], str]]] = [
-            (self.json, Run.dumps),
-            (self.markdown, markdown.render),
-            (self.html, _render_html),
+        run_file = cache(run.dumps)
+        renderers: list[tuple[Path | None, Callable[[], str]]] = [
+            (kept_as, run_file),
+            (self.json, run_file),
+            (self.markdown, partial(markdown.render, run)),
+            (self.html, partial(_render_html, run)),
         ]
         problems = []
         for path, render in renderers:
             try:
                 if path:
-                    write_whole(path, render(run))
+                    write_whole(path, render())
             except OSError as error:
                 problems.append(f"Could not write {path}: {error.strerror}.")
         return problems
