@@ -16,7 +16,7 @@ from pytest_connections.connections.solver import Guess
 from pytest_connections.optimize.split import split
 from pytest_connections.task import TaskOptions
 
-THREADS = 32
+THREADS = int(os.environ["BENCH_THREADS"])
 
 
 class PlainSolver(dspy.Module):

@@ -14,8 +14,9 @@ import sys
 import tempfile
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -38,6 +39,7 @@ class Row:
     delay: float
     alternative: str
     reuse: bool = False
+    threads: int = SLOTS
     last_group: str = "asked"  # "free": the plain solver too submits the last four words without a call
 
 
@@ -48,6 +50,7 @@ ROWS = {
     "reused": Row("856 puzzles, all replies reused", 856, 0, "dspy.Evaluate", reuse=True),
     "optimize": Row("baseline, compile and holdout, 300 ms a call", 200, 0.3, "stock MIPROv2"),
 }
+ROWS["reused-one-thread"] = replace(ROWS["reused"], alternative="dspy.Evaluate, one thread", threads=1)
 for name in ("slow", "fast", "reused"):
     ROWS[f"{name}-same-calls"] = replace(ROWS[name], alternative="dspy.Evaluate, same calls", last_group="free")
 
@@ -60,10 +63,10 @@ class Timing:
     wins: list
 
 
-def write_puzzles(path, count):
+def write_puzzles(path, count, deal=0):
     """The bundled groups, dealt into as many different boards as are needed."""
     groups = [group for puzzle in read_puzzles(BUNDLED).puzzles for group in puzzle.groups]
-    rng, boards = random.Random(0), []
+    rng, boards = random.Random(deal), []
     while len(boards) < count:
         board = [rng.choice(groups[level::4]) for level in range(4)]
         if len({word for group in board for word in group.words}) == 16:
@@ -92,16 +95,14 @@ def environment_for(url, folder):
 def timed(command, folder, environment, read_wins):
     """Memory is the peak of the whole process tree's resident size."""
     started, peak = time.perf_counter(), 0
-    with (folder / "output.txt").open("w") as output:
+    with (folder / "output.txt").open("w") as output, ThreadPoolExecutor(1) as waiter:
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
-        while True:
+        status = waiter.submit(process.wait)  # with a timeout, it would poll and see the end late
+        while wait([status], 0.1).not_done:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-            with suppress(psutil.TimeoutExpired):
-                status = process.wait(0.1)
-                break
     seconds = time.perf_counter() - started
-    if status:
+    if status.result():
         sys.exit((folder / "output.txt").read_text())
     with urllib.request.urlopen(environment["BENCH_URL"].removesuffix("/v1") + "/stats") as answer:
         stats = json.load(answer)
@@ -131,35 +132,46 @@ def theirs(row, folder, environment):
     return timed(command, folder, environment, lambda folder: json.loads((folder / "wins.json").read_text()))
 
 
-def measure(row, rounds, scratch):
+def play_round(row, deal, scratch):
+    """Both sides on the same boards. A call's delay follows from its prompt, so each round has other boards."""
     puzzles = scratch / "puzzles.json"
-    write_puzzles(puzzles, row.puzzles)
-    timings = {ours: [], theirs: []}
+    write_puzzles(puzzles, row.puzzles, deal)
+    timings = []
     with provider(puzzles, row.delay) as url:
-        for _ in range(rounds):
-            for side, results in timings.items():
-                folder = Path(tempfile.mkdtemp(dir=scratch))
-                environment = environment_for(url, folder)
-                environment |= {"BENCH_PUZZLES": str(puzzles), "BENCH_LAST_GROUP": row.last_group}
-                results.append([side(row, folder, environment) for _ in range(1 + row.reuse)][-1])
-    if len({tuple(timing.wins) for results in timings.values() for timing in results}) > 1:
+        for side in (ours, theirs):
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            environment = environment_for(url, folder)
+            environment |= {"BENCH_PUZZLES": str(puzzles), "BENCH_LAST_GROUP": row.last_group}
+            environment["BENCH_THREADS"] = str(row.threads)
+            timings.append([side(row, folder, environment) for _ in range(1 + row.reuse)][-1])
+    if timings[0].wins != timings[1].wins:
         sys.exit(f"{row.work}: the two sides won different puzzles.")
-    our, their = (statistics.median(timing.seconds for timing in results) for results in timings.values())
-    our_last, their_last = (results[-1] for results in timings.values())
+    return timings
+
+
+def summary(timings):
+    seconds, megabytes, calls = map(statistics.mean, zip(*(astuple(timing)[:3] for timing in timings), strict=True))
+    return f"{seconds:.1f} s, {megabytes:,.0f} MB, {calls:,.0f} calls"
+
+
+def measure(row, rounds, scratch):
+    pairs = [play_round(row, deal, scratch) for deal in range(rounds)]
+    our, their = zip(*pairs, strict=True)
+    ratios = [alternative.seconds / plugin.seconds for plugin, alternative in pairs]
     return [
         row.work,
         row.alternative,
-        f"{their:.1f} s, {their_last.megabytes:,.0f} MB, {their_last.calls:,} calls",
-        f"{our:.1f} s, {our_last.megabytes:,.0f} MB, {our_last.calls:,} calls",
-        f"{their / our:.2f}x",
-        f"{our_last.calls * row.delay / SLOTS:.1f} s" if row.delay else "-",
+        summary(their),
+        summary(our),
+        f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})",
+        f"{statistics.mean(timing.calls for timing in our) * row.delay / SLOTS:.1f} s" if row.delay else "-",
     ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; default: all")
-    parser.add_argument("--rounds", type=int, default=3, help="the median of this many is shown")
+    parser.add_argument("--rounds", type=int, default=5, help="how many times to run each side")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         table = [measure(ROWS[name], args.rounds, Path(scratch)) for name in args.rows or ROWS]
