@@ -101,6 +101,7 @@ class Task:
     rules: str = ""
     rules_text: str = ""
     identify: Callable[[dspy.Example], tuple[str | None, str]] = _identify
+    parts: Callable[[dspy.Example], Iterable[str]] = lambda example: ()  # a corrected copy shares most of them
     describe: Callable[[dspy.Example, dspy.Prediction | None], dict[str, Any]] = _describe
     misses: Callable[[dspy.Prediction], Iterable[str]] = lambda prediction: ()
     lacks: Callable[[dspy.Example], Collection[str]] = lambda example: ()

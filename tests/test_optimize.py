@@ -1,6 +1,7 @@
 """`--optimize` and snapshots, through real pytest."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -9,7 +10,9 @@ import dspy
 import pytest
 import yaml
 
-from pytest_connections import ConnectionsSolver, export_program, load_program
+from pytest_connections import Connections, ConnectionsSolver, export_program, load_program
+from pytest_connections.optimize.split import split
+from pytest_connections.task import TaskOptions
 from tests.simulated import Raw
 from tests.simulated.player import field
 
@@ -80,6 +83,38 @@ def test_later_runs_play_the_snapshot_on_unseen_puzzles_only(project, provider, 
     shown = files(project)["connections.classic.sim.prompt.txt"]
     assert all(message["content"] in shown for message in provider.requests[0].messages[:-1])
     assert keys(project.eval("--eval-program", "baseline", "--eval-limit", 2).run, "baseline")
+
+
+def corrected(puzzle, count):
+    """A copy in which that many words of the first group are others."""
+    first, *rest = puzzle.groups
+    words = tuple(f"{word}ISH" if n < count else word for n, word in enumerate(first.words))
+    return replace(puzzle, id=f"{puzzle.id}-{count}", groups=(replace(first, words=words), *rest))
+
+
+def test_a_corrected_copy_of_a_seen_puzzle_is_not_played(project, puzzles):
+    project.eval(*OPTIMIZE)
+    for changed, left_out in {1: 18, 3: 18, 4: 0}.items():
+        project.write_puzzles("other.yml", [corrected(puzzle, changed) for puzzle in puzzles])
+        assert project.eval("--puzzles", "other.yml", "--eval-limit", 1).run["arms"][0]["left_out"] == left_out
+
+
+def test_no_copy_from_another_archive_is_held_out(real_data, tmp_path):
+    for name in ("kaggle.csv", "eyefyre.json", "hf_tm21cy.json"):
+        shutil.copy(real_data / "puzzles" / name, tmp_path)
+    task = Connections(puzzles=tmp_path).build(TaskOptions())
+    for seed in range(6):
+        parts = split(task, seed, (300, 300, len(task.entries) - 600))
+        seen = {entry.example.puzzle.date for entry in parts.train + parts.validation}
+        assert not seen & {entry.example.puzzle.date for entry in parts.held_out}
+        assert len(parts.held_out) >= len(task.entries) - 600 - 3
+
+
+def test_models_with_very_long_names_get_snapshots_of_their_own(project):
+    first, second = (f"{start}/{'model/' * 50}last.gguf" for start in "ab")
+    assert project.eval(*OPTIMIZE, "--model", second, model=first).ret == 0
+    assert len(list(project.snapshots.glob("*last.gguf*.program.yaml"))) == 2
+    assert keys(project.eval("--eval-limit", 1, model=first).run, "compiled")
 
 
 def test_a_different_compile_fails_with_a_diff_and_is_accepted_days_later_for_nothing(project, provider, player):

@@ -74,14 +74,14 @@ class Puzzle:
     @cached_property
     def identity(self) -> str:
         """Names the groups of words, whatever the file, numbering, order or punctuation."""
-        return fingerprint(sorted(sorted(map(_letters, group.words)) for group in self.groups))
+        return fingerprint(sorted(sorted(map(letters, group.words)) for group in self.groups))
 
     def __repr__(self) -> str:
         # MIPROv2 shows this to the model that writes instructions, so it holds no answer.
         return f"Puzzle({', '.join(self.words)})"
 
 
-def _letters(word: str) -> str:
+def letters(word: str) -> str:
     folded = fold(word)
     if folded.isascii() and folded.isalnum():
         return folded

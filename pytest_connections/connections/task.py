@@ -10,7 +10,7 @@ import dspy
 
 from pytest_connections.connections.formats import read_puzzles
 from pytest_connections.connections.game import Verdict
-from pytest_connections.connections.puzzle import Color, Group, Puzzle
+from pytest_connections.connections.puzzle import Color, Group, Puzzle, letters
 from pytest_connections.connections.rules import Rules, rules_named
 from pytest_connections.connections.solver import ConnectionsSolver, Turn
 from pytest_connections.errors import UsageError
@@ -61,6 +61,7 @@ class Connections:
             rules=rules.name,
             rules_text=rules.text,
             identify=lambda example: (example.puzzle.id, example.puzzle.identity),
+            parts=lambda example: map(letters, example.puzzle.words),
             describe=_describe,
             lacks=lambda example: _COLORS.difference(group.color for group in example.puzzle.groups),
             misses=lambda game: [turn.flaw for turn in game.turns if turn.flaw],

@@ -101,6 +101,7 @@ def compile_program(
         "model": model,
         "source": source_id(task),
         "seen": split.seen,
+        "seen_parts": split.seen_parts,
     }
     saved = SavedProgram.of(compiled, **facts)
     name = type(optimizer).__name__.removeprefix("Parallel")

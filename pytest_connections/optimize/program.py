@@ -11,8 +11,9 @@ from dspy.utils.saving import get_dependency_versions
 from pydantic import BaseModel, ValidationError
 
 from pytest_connections.errors import UsageError
+from pytest_connections.optimize.seen import unseen
 from pytest_connections.storage import fingerprint, write_whole
-from pytest_connections.task import Task, plain
+from pytest_connections.task import Entry, Task, plain
 
 FORMAT = 1
 
@@ -37,6 +38,7 @@ class SavedProgram(BaseModel):
     source: str | None = None
     predictors: dict[str, Prompt]
     seen: list[str] | None = None
+    seen_parts: list[str] = []
 
     @classmethod
     def of(cls, program: dspy.Module, **facts: Any) -> Self:
@@ -51,7 +53,10 @@ class SavedProgram(BaseModel):
         return _to_yaml(self.model_dump()["predictors"])
 
     def dumps(self) -> str:
-        return _to_yaml(self.model_dump())
+        return _to_yaml(self.model_dump(exclude=None if self.seen_parts else {"seen_parts"}))
+
+    def unseen(self, task: Task, entries: list[Entry]) -> list[Entry]:
+        return unseen(task, entries, self.seen or (), self.seen_parts)
 
     def check_fits(self, program: dspy.Module) -> None:
         ours = {name: prompt.signature for name, prompt in self.predictors.items()}

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pytest_connections.errors import UsageError
+from pytest_connections.optimize.seen import sketch, unseen
 from pytest_connections.storage import fingerprint
 from pytest_connections.task import Entry, Task
 
@@ -16,10 +17,8 @@ class Split:
     train: list[Entry]
     validation: list[Entry]
     held_out: list[Entry]
-
-    @property
-    def seen(self) -> list[str]:
-        return sorted(entry.key for entry in self.train + self.validation)
+    seen: list[str]
+    seen_parts: list[str]
 
 
 def shuffled(entries: Iterable[Entry], seed: int) -> list[Entry]:
@@ -42,5 +41,9 @@ def split(task: Task, seed: int, sizes: tuple[int, int, int] | None) -> Split:
         train, validation = (round(total * size / sum(DEFAULT_SIZES)) for size in DEFAULT_SIZES[:2])
         held_out = total - train - validation
     order = shuffled(task.entries, seed)
-    seen = train + validation
-    return Split(order[:train], order[train:seen], order[seen : seen + held_out])
+    seen = order[: train + validation]
+    keys = sorted(entry.key for entry in seen)
+    sketches = sorted({sketch(task, entry) for entry in seen} - {""})
+    if not (rest := unseen(task, order, keys, sketches)):
+        raise UsageError(f"--optimize has nothing to hold out: the examples of {task.name} are near copies.")
+    return Split(seen[:train], seen[train:], rest[:held_out], keys, sketches)

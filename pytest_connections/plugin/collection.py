@@ -139,10 +139,10 @@ class TaskCollection:
             saved.check_fits(self.task.program)
         if contender.failure:
             return self.task.entries[:1]  # one failing test says it
-        seen = self.snapshots.seen_by(saved)
-        if seen is None:
+        recorded = self.snapshots.with_its_record(saved)
+        if recorded.seen is None:
             self.notes.append(f"{path.name} does not say which examples it was compiled on, so none is left out.")
-        unseen = [entry for entry in self.task.entries if entry.key not in (seen or ())]
+        unseen = recorded.unseen(self.task, self.task.entries)
         contender.arm.left_out = len(self.task.entries) - len(unseen)
         if not unseen:
             raise UsageError(f"{path.name} was compiled on all these examples. Use others, or --eval-program baseline.")

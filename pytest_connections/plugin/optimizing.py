@@ -91,10 +91,9 @@ class Optimization:
         accepted, compiled = self._accepted, self.compiled
         if accepted and compiled.saved and accepted.id != compiled.saved.id:
             rival = replace(compiled, saved=accepted, optimization=None)
-            entries = {entry.key: entry for entry in self.split.held_out}
+            entries = {entry.key: entry for entry in accepted.unseen(compiled.task, self.split.held_out)}
             plays = [case.planned for case in selected if case.contender is compiled]
-            seen = set(accepted.seen or ())
-            self.rivals = [EvalCase(rival, entries[play.key], play.repeat) for play in plays if play.key not in seen]
+            self.rivals = [EvalCase(rival, entries[play.key], play.repeat) for play in plays if play.key in entries]
         return self.rivals
 
     def settle(self, run: Run) -> None:

@@ -10,8 +10,10 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from pytest_connections.optimize.messages import messages_sent
 from pytest_connections.optimize.program import SavedProgram, read_program, source_id
 from pytest_connections.plugin import PROGRAM_SUFFIX, PROMPT_SUFFIX
-from pytest_connections.storage import write_whole
+from pytest_connections.storage import fingerprint, write_whole
 from pytest_connections.task import Task
+
+_LONGEST_FILE_NAME = 255
 
 
 class _TextSnapshot(SingleFileSnapshotExtension):
@@ -34,7 +36,10 @@ class Snapshots:
     update: bool
 
     def program_file(self, model: str) -> Path:
-        return self._file(quote(model.replace("/", "--"), safe="@+") + PROGRAM_SUFFIX)
+        name = quote(model.replace("/", "--"), safe="@+")
+        if len(self._file(name + PROGRAM_SUFFIX).name.encode()) > _LONGEST_FILE_NAME:
+            name = f"{name[-80:]}-{fingerprint(model)}"
+        return self._file(name + PROGRAM_SUFFIX)
 
     def accepted_files(self, models: list[str]) -> list[Path]:
         """Those of these models, or of every model if none is named."""
@@ -65,11 +70,10 @@ class Snapshots:
             pytrace=False,
         )
 
-    def seen_by(self, saved: SavedProgram) -> set[str] | None:
-        """The examples that a program was compiled on. DSPy's own JSON does not say, but its snapshot does."""
+    def with_its_record(self, saved: SavedProgram) -> SavedProgram:
+        """DSPy's own JSON does not say which examples a program was compiled on, but its snapshot does."""
         accepted = (read_program(path, self.task.program) for path in self.accepted_files([]))
-        known = saved if saved.seen is not None else next((p for p in accepted if p.id == saved.id), None)
-        return None if known is None else set(known.seen or ())
+        return saved if saved.seen is not None else next((each for each in accepted if each.id == saved.id), saved)
 
     def _file(self, ending: str) -> Path:
         return self.folder / ".".join(filter(None, [self.task.name, self.task.rules, ending]))

@@ -1,0 +1,37 @@
+"""Which examples a compile has seen, and so must not be scored on."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from pytest_connections.task import Entry, Task
+
+# Archives differ by up to 3 of a puzzle's 16 words. Puzzles made from a stock of groups may share 12.
+_SHARE_OF_A_COPY = 3 / 4
+_DIGITS = 4
+
+
+def sketch(task: Task, entry: Entry) -> str:
+    """An example's parts as short hashes, which keep a snapshot small and the examples out of it."""
+    hashes = {f"{zlib.crc32(part.encode()):08x}"[:_DIGITS] for part in task.parts(entry.example)}
+    return "".join(sorted(hashes))
+
+
+def unseen(task: Task, entries: Iterable[Entry], keys: Iterable[str], sketches: Iterable[str]) -> list[Entry]:
+    """The entries that are neither a seen example nor a corrected copy of one."""
+    holders = defaultdict(list)
+    for number, seen in enumerate(sketches):
+        for part in _hashes(seen):
+            holders[part].append(number)
+
+    def is_a_copy(entry: Entry) -> bool:
+        parts = _hashes(sketch(task, entry))
+        shared = Counter(number for part in parts for number in holders.get(part, ()))
+        return max(shared.values(), default=0) > _SHARE_OF_A_COPY * len(parts)
+
+    seen_keys = set(keys)
+    return [entry for entry in entries if entry.key not in seen_keys and not is_a_copy(entry)]
+
+
+def _hashes(text: str) -> list[str]:
+    return [text[start : start + _DIGITS] for start in range(0, len(text), _DIGITS)]
