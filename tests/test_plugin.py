@@ -28,6 +28,7 @@ def test_a_run(project, provider):
     }
     assert provider.requests[0].body["temperature"] == 0.3
     assert (result.text.count("] WON"), result.text.count("] LOST")) == (won, 12 - won)
+    assert result.parseoutcomes() == {"won": won, "lost": 12 - won, "passed": 1}  # the prompt's snapshot
     result.stdout.fnmatch_lines([f"solved * {won}/12", "success (95% interval) *% (* to *)", "purple *"])
     assert (project.path / ".evals" / ".gitignore").read_text() == "*\n"
 
@@ -138,6 +139,7 @@ def test_unplayable_puzzles_are_skipped_and_doubles_count_once(project, puzzles)
         ("--model openai/gpt-5 --eval-lm max_tokens=100", "max_tokens >= 16000"),
         ("--puzzles nowhere.yml", "nowhere.yml"),
         ("--eval-rules chess", "classic, nyt, oneshot"),
+        ("--eval-margin 2%", "--eval-margin needs an --eval-baseline"),
         ("--eval-limit 0", "--eval-limit takes a whole number"),
         ("--eval-replies never", "--eval-replies takes"),
         ("--eval-api-base localhost:80 --model x", "--eval-api-base takes a URL"),
@@ -150,6 +152,26 @@ def test_bad_usage_is_one_message(project, options, message):
     result = project.pytest("evals", *options.split())
     assert (result.ret, result.text.count(message)) == (4, 1), result.text
     assert "Traceback" not in result.text
+
+
+def test_a_forgotten_optimize_is_pointed_out(project):
+    result = project.eval("--eval-teacher", "big", "--eval-limit", 1)
+    assert (result.ret, result.run["notes"]) == (0, ["--eval-teacher does nothing without --optimize."])
+
+
+def test_a_marker_given_the_class_says_so(project):
+    project.write(
+        "evals/test_connections.py",
+        """
+        import pytest
+        from pytest_connections import Connections
+
+        @pytest.mark.eval(Connections)
+        def test_puzzle(case): ...
+        """,
+    )
+    result = project.pytest("evals")
+    assert (result.ret, "write eval(Connections())" in result.text) == (2, True)
 
 
 def test_the_embedding_player_is_the_default(project):

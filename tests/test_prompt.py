@@ -15,20 +15,16 @@ def fields(names, values):
     return st.dictionaries(st.sampled_from(names), values)
 
 
-def guess_signature():
-    return ConnectionsSolver().predictors()[0].signature
-
-
 @given(st.data(), st.sampled_from([VALUES, VALUES | st.none() | st.lists(st.text("ab"), max_size=2)]))
 def test_any_inputs_and_demos(data, values):
     inputs = data.draw(fields([*INPUTS, "unused"], values))
     demos = data.draw(st.lists(fields([*INPUTS, "reasoning", "guess"], values).map(dspy.Example), max_size=3))
-    signature = guess_signature()
+    signature = ConnectionsSolver().predictors()[0].signature
     assert render_prompt(signature, demos, inputs) == dspy.XMLAdapter().format(signature, demos, inputs)
 
 
 def test_an_edit_in_place_is_sent():
-    signature, demos, inputs = guess_signature(), [dspy.Example(rules="r", guess=1)], {"rules": "r"}
+    signature, demos, inputs = dspy.Signature("rules -> guess"), [dspy.Example(rules="r", guess=1)], {"rules": "r"}
     edits = [
         lambda: None,
         lambda: setattr(signature, "instructions", "Think twice."),

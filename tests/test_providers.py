@@ -105,7 +105,9 @@ def run(provider, tmp_path):
     def run(api, *answers, **policy):
         remaining = iter(answers)
         provider.respond = lambda _: next(remaining, reply(api))
-        gateway = Gateway(Policy(store=tmp_path / "replies.sqlite", **policy), Ledger(), Secrets())
+        gateway = Gateway(
+            Policy(tmp_path / "replies.sqlite", **{"slots": 8, "patience": 90} | policy), Ledger(), Secrets()
+        )
         lm = dspy.LM(APIS[api][0], model_type=APIS[api][1], api_base=provider.url, api_key=KEY)
         scope = Scope(gateway)
 

@@ -122,6 +122,13 @@ def test_a_prompt_snapshot_calls_no_model_even_one_of_the_programs_own(project, 
     assert (project.pytest("evals").ret, provider.received) == (0, 0)
 
 
+@pytest.mark.parametrize("option", ["--puzzles=mine.csv", "--eval-rules=nyt"])
+def test_an_option_that_no_task_reads_is_refused(project, provider, option):
+    write_task(project)
+    result = project.eval(option)
+    assert (result.ret, "are for Connections" in result.text, provider.received) == (4, True, 0)
+
+
 def test_a_collection_error_is_no_pass(project):
     project.write("evals/test_broken.py", "import nothing_of_the_kind")
     result = project.eval("--eval-limit", 1, "--continue-on-collection-errors")

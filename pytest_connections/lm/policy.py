@@ -12,9 +12,9 @@ class Policy:
     """Stored replies from `since` on, in epoch seconds, are reused."""
 
     store: Path
-    slots: int = 8
+    slots: int
+    patience: float
     since: float = 0.0
     offline: bool = False
     api_base: str | None = None
-    patience: float = 90.0
     prices: Mapping[str, Price] = field(default_factory=dict)

@@ -60,6 +60,13 @@ def pytest_report_header(config: pytest.Config) -> str | None:
     return f"evals: {calls} in flight, {where}"
 
 
+def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> None:
+    # Given a class, `@pytest.mark.eval(Connections)` marks that class, which then swallows the test.
+    marks = vars(type(obj)).get("pytestmark")
+    if isinstance(marks, list) and hasattr(type(obj), "build") and any(mark.name == "eval" for mark in marks):
+        raise collector.CollectError(f"The eval marker takes an instance: write eval({type(obj).__name__}()).")
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker("eval")
     # Other plugins have a marker of this name too.

@@ -27,7 +27,7 @@ class Outcomes:
             return None
         counts = [f"{name} {case.scores[name]:g}" for name in self._counts[case.task] if name in case.scores]
         detail = f" ({', '.join(counts)})" if counts and self._verbose else ""
-        return ("passed", ".", f"WON{detail}") if case.success else ("lost", "L", (f"LOST{detail}", {"yellow": True}))
+        return ("won", ".", f"WON{detail}") if case.success else ("lost", "L", (f"LOST{detail}", {"yellow": True}))
 
 
 def report_checks(session: pytest.Session, run: Run) -> None:

@@ -30,7 +30,7 @@ from pytest_connections.report.text import printable
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.run import Run
 from pytest_connections.results.wording import counted
-from pytest_connections.task import TaskOptions, TaskSource
+from pytest_connections.task import Task, TaskOptions, TaskSource
 
 
 class EvalSession:
@@ -115,6 +115,10 @@ class EvalSession:
         if not tests:
             self._refuse_to_pass_on_nothing()
             return
+        if (config.option.eval_puzzles or config.option.eval_rules) and all(
+            isinstance(source, Task) for source, _ in self._tasks
+        ):
+            raise UsageError("--puzzles and --eval-rules are for Connections. These tasks have their own examples.")
         cases = list(dict.fromkeys(tests.values()))
         contenders = list(dict.fromkeys(case.contender for case in cases))
         plan = self._plan(session, cases, contenders)
@@ -171,6 +175,10 @@ class EvalSession:
         # With a stale snapshot there is one placeholder case, which no gate or baseline would fit.
         if not any(contender.failure for contender in contenders):
             attach(self._gates(plan, contenders), plan)
+        # A config holds these for the runs that do optimize.
+        for flag in ("--eval-teacher", "--eval-prompt-model", "--eval-auto", "--eval-split"):
+            if self._config.getoption(flag) and not self._settings.optimize:
+                plan.notes.append(f"{flag} does nothing without --optimize.")
         inline = sum(session_needs(item) is None for item in session.items if case_of(item))
         if inline > 1:
             plan.notes.append(

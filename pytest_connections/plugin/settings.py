@@ -1,5 +1,6 @@
 """The options as checked, typed values. The command line wins over the config."""
 
+import argparse
 import json
 import math
 import re
@@ -96,7 +97,7 @@ class Settings:
             outputs=Outputs(given.path("json"), given.path("html"), given.path("markdown"), given.one("mlflow", str)),
             update_snapshots=config.getoption("update_snapshots", False),
         )
-        settings._check_together()
+        settings._check_together(config.option)
         return settings
 
     def secrets(self) -> Secrets:
@@ -107,13 +108,14 @@ class Settings:
             secrets.add(self.lm.get(name))
         return secrets
 
-    def _check_together(self) -> None:
+    def _check_together(self, typed: argparse.Namespace) -> None:
         clashes = {
             "--optimize compiles from the source program, so leave out --eval-program.": self.optimize and self.program,
             "--optimize cannot be sharded: each shard would compile again.": self.optimize and self.shard,
             "--eval-stop-early decides thresholds only, on one whole run. Leave it out with --optimize, "
             "--eval-baseline or --eval-shard.": self.stop_early and (self.optimize or self.baseline or self.shard),
             "--eval-api-base needs a --model to ask the server for.": self.api_base and not self.models,
+            "--eval-margin needs an --eval-baseline to drop from.": typed.eval_margin and not self.baseline,
         }
         for message, applies in clashes.items():
             if applies:
