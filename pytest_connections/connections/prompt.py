@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import dspy
 from dspy.adapters.base import Prompt, _template_key, user_message
+from dspy.lm15 import Message
 
 _STOCK = dspy.XMLAdapter()
 _SCALARS = {str, int, bool}
 
 
 class _Frame(NamedTuple):
-    opening: Prompt
+    system: str
+    examples: tuple[Message, ...]
     input_names: tuple[str, ...]
     reminder: str
 
@@ -23,12 +25,12 @@ def render_prompt(signature: Any, demos: list[Any], inputs: dict[str, Any]) -> P
     kinds: tuple[Any, ...] = tuple(type(value) for fields in (inputs.items(), *shown) for _, value in fields)
     if template is None or not _SCALARS.issuperset(kinds):
         return _STOCK.format(signature, demos, inputs)
-    opening, names, reminder = _frame(signature, shown, also_key=(template, kinds))
-    fields = [f"<{name}>\n{inputs[name]}\n</{name}>" for name in names if name in inputs]
-    return Prompt((*opening.messages, user_message("\n\n".join([*fields, reminder]))), opening.system)
+    frame = _frame(signature, shown, also_key=(template, kinds))
+    fields = [f"<{name}>\n{inputs[name]}\n</{name}>" for name in frame.input_names if name in inputs]
+    return Prompt((*frame.examples, user_message("\n\n".join([*fields, frame.reminder]))), frame.system)
 
 
 @lru_cache(maxsize=64)
 def _frame(signature: Any, demos: tuple[Any, ...], also_key: object) -> _Frame:
     blank = _STOCK.format(signature, [dict(demo) for demo in demos], {})
-    return _Frame(Prompt(blank.messages[:-1], blank.system), tuple(signature.input_fields), blank.messages[-1].text)
+    return _Frame(blank.system, blank.messages[:-1], tuple(signature.input_fields), blank.messages[-1].text)

@@ -61,7 +61,7 @@ class Connections:
             rules=rules.name,
             rules_text=rules.text,
             identify=lambda example: (example.puzzle.id, example.puzzle.identity),
-            parts=lambda example: map(letters, example.puzzle.words),
+            parts=lambda example: map(letters, example.puzzle.words),  # archives differ in up to three
             describe=_describe,
             lacks=lambda example: _COLORS.difference(group.color for group in example.puzzle.groups),
             misses=lambda game: [turn.flaw for turn in game.turns if turn.flaw],

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 from pytest_connections.task import Entry, Task
 
-# Archives differ by up to 3 of a puzzle's 16 words. Puzzles made from a stock of groups may share 12.
-_SHARE_OF_A_COPY = 3 / 4
+_SHARE_OF_A_COPY = 3 / 4  # a copy has more than this share of its parts in one seen example
 _DIGITS = 4
 
 

@@ -1,7 +1,12 @@
 """Numbers as every report and message writes them, and as users type them."""
 
-from pytest_connections.results.measure import Estimate
-from pytest_connections.results.run import Change
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # `pytest-connections check` has no use for pydantic
+    from pytest_connections.results.measure import Estimate
+    from pytest_connections.results.run import Change
 
 
 def read_number(text: str) -> float:

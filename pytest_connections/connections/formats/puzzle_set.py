@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from pytest_connections.connections.puzzle import Puzzle
+from pytest_connections.results.wording import listed
 
 _MOST_LINES = 30
 _LISTED = 10
@@ -35,9 +36,9 @@ class PuzzleSet:
             lines += [f"Dates: {self._date_range()}", f"Colours: known for {colored} of {len(self.puzzles)}"]
         uses = Counter(puzzle.id for puzzle in self.puzzles)
         if shared := [id for id, count in uses.items() if count > 1]:
-            lines.append(f"Ids that different puzzles share: {_first_few(shared)}")
+            lines.append(f"Ids that different puzzles share: {listed(shared, _LISTED)}")
         if self.ignored_rows:
-            lines.append(f"Ignored rows without words: {_first_few(self.ignored_rows)}")
+            lines.append(f"Ignored rows without words: {listed(self.ignored_rows, _LISTED)}")
         for heading, entries in (("Skipped:", self.skipped), ("Doubled, and played once:", self.duplicates)):
             if entries:
                 lines += [heading, *(f"  {entry.id}: {entry.reason}" for entry in entries[:_MOST_LINES])]
@@ -51,8 +52,3 @@ class PuzzleSet:
         span = f"{min(dates)} to {max(dates)}" if min(dates) < max(dates) else str(dates[0])
         undated = len(self.puzzles) - len(dates)
         return f"{span} ({undated} without a date)" if undated else span
-
-
-def _first_few(items: list[str]) -> str:
-    more = f" and {len(items) - _LISTED} more" if len(items) > _LISTED else ""
-    return ", ".join(items[:_LISTED]) + more

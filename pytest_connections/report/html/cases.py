@@ -1,8 +1,9 @@
 """The cases as JSON. The page's script draws only those on show, so a large run opens quickly."""
 
-import json
 from collections import defaultdict
 from typing import Any
+
+from pydantic_core import to_json
 
 from pytest_connections.report.tables import arm_label
 from pytest_connections.results.run import Arm, ArmId, Case, Run
@@ -21,8 +22,7 @@ def as_json(run: Run) -> str:
             if case.arm in numbers
         ],
     }
-    data = json.loads(json.dumps(data), parse_constant=str)  # a browser's JSON has no NaN
-    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return to_json(data, inf_nan_mode="strings").decode().replace("<", "\\u003c")  # a browser's JSON has no NaN
 
 
 def _label(arm: Arm, run: Run) -> str:
