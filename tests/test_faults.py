@@ -12,6 +12,7 @@ import sys
 from contextlib import closing
 from statistics import median
 
+import psutil
 import pytest
 
 from tests.project import outcomes
@@ -180,6 +181,17 @@ def test_resuming_pays_only_for_the_calls_that_were_in_flight(project, provider,
         resumed = project.eval("--eval-limit", 40, *fresh)
     assert (resumed.ret, outcomes(resumed.run)) == (0, outcomes(clean.run))
     assert 0 <= paid + len(provider.bills) - clean.run["usage"]["calls"] <= (4 if stop == signal.SIGKILL else 0)
+
+
+@pytest.mark.parametrize("whom", ["controller", "everyone"])
+def test_ctrl_c_with_workers_counts_the_calls_that_were_in_flight(project, provider, whom):
+    provider.delay = 0.2
+    with project.start("-n", 8, "--maxprocesses", 2, after_calls=30) as process:
+        controller = psutil.Process(process.pid)
+        for each in [controller, *controller.children() * (whom == "everyone")]:
+            each.send_signal(signal.SIGINT)
+        process.communicate(timeout=30)
+    assert (process.returncode, project.read_run()["usage"]["calls"]) == (2, provider.received)
 
 
 def test_a_dead_workers_case_is_never_dropped(project, provider):

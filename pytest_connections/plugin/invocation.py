@@ -8,6 +8,9 @@ from typing import NamedTuple
 import pytest
 
 DEFAULT_SLOTS = 8
+# How long the calls in flight are waited for after Ctrl-C, and after any other stop.
+INTERRUPT_GRACE = 2.0
+STOP_GRACE = 600.0
 SESSION_PLUGIN = "connections-session"
 
 _SHORT_NAMES = ("--model", "--optimize", "--puzzles")

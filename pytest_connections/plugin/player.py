@@ -10,13 +10,10 @@ from pytest_connections.lm.errors import Stopped
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.play import Played
 from pytest_connections.plugin.cases import Contender, case_of
+from pytest_connections.plugin.invocation import INTERRUPT_GRACE, STOP_GRACE
 from pytest_connections.plugin.protocol import Note, Results, attach_note
 from pytest_connections.plugin.runner import Runner
 from pytest_connections.report.text import one_line, printable
-
-# How long the calls in flight are waited for after Ctrl-C, and after any other stop.
-INTERRUPT_GRACE = 2.0
-STOP_GRACE = 600.0
 
 _NOTE = pytest.StashKey[Note]()
 

@@ -133,7 +133,7 @@ class EvalSession:
                     "--optimize and --eval-stop-early need one process. Use a plain -n N, "
                     "without auto, --maxprocesses or --tx, on the eval's folder."
                 )
-            uplink = Uplink(session)
+            config.pluginmanager.register(uplink := Uplink(session))
             gateway = self._checked_gateway(uplink, contenders)
             uplink.send_plan(plan.model_dump_json(), case_of_test)
             results: Results = uplink

@@ -5,6 +5,8 @@ Unrelated suites load this too, so all that is slow to import waits until a work
 
 import math
 import threading
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +14,7 @@ import pytest
 from xdist.scheduler import LoadScheduling
 
 from pytest_connections.errors import UsageError
-from pytest_connections.plugin.invocation import concurrency_of
+from pytest_connections.plugin.invocation import INTERRUPT_GRACE, concurrency_of
 
 if TYPE_CHECKING:
     from pytest_connections.plugin.recorder import Recorder
@@ -25,6 +27,7 @@ class Workers:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._recorder: Recorder | None = None
+        self._last_words: list[Future[None]] = []
 
     def pytest_configure_node(self, node: Any) -> None:
         concurrency = concurrency_of(self._config)
@@ -43,17 +46,26 @@ class Workers:
         except (channel.TimeoutError, EOFError):
             return  # no evals
         recorder = self._recorder = self._recorder or self._start_recording(plan, case_of_test)
+        self._last_words.append(ended := Future[None]())
 
         def on_message(message: tuple[str, str]) -> None:
             from pytest_connections.results.run import Usage
 
             kind, data = message
-            if kind == "case":
+            if kind == "end":
+                ended.set_result(None)
+            elif kind == "case":
                 recorder.add_case(data)
             else:
                 channel.send(recorder.charge(Usage.model_validate_json(data)))
 
-        channel.setcallback(on_message)
+        channel.setcallback(on_message, endmarker=("end", ""))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_keyboard_interrupt(self) -> None:
+        """The workers wait for their calls in flight, which belong in the run's cost."""
+        with suppress(KeyboardInterrupt):
+            wait(self._last_words, INTERRUPT_GRACE + 1)
 
     def _start_recording(self, plan: str, case_of_test: dict[str, int]) -> "Recorder":
         from pytest_connections.plugin.folder import prepare_folder
@@ -107,6 +119,10 @@ class Uplink:
     def add_case(self, case: str) -> None:
         if not self._channel.isclosed():
             self._channel.send(("case", case))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        self._channel.close()
 
     def newly_assigned(self) -> list[pytest.Item]:
         indexes = [self._interactor.item_index, self._interactor.nextitem_index]
