@@ -1,6 +1,7 @@
 """`--optimize` and snapshots, through real pytest."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -136,6 +137,13 @@ def test_a_different_compile_fails_with_a_diff_and_is_accepted_days_later_for_no
         PROGRAM,
         "connections.classic.sim.prompt.txt",
     }
+
+
+def test_the_diff_of_another_split_is_not_a_list_of_hashes(project):
+    project.eval(*OPTIMIZE)
+    (check,) = project.eval(*OPTIMIZE, "--eval-seed", 1).run["snapshots"]
+    assert "hashes of the examples seen are not shown" in check["detail"]
+    assert not re.search("[0-9a-f]{16}", check["detail"])
 
 
 def hand_written(project, instructions):

@@ -28,7 +28,7 @@ def test_a_run(project, provider):
     }
     assert provider.requests[0].body["temperature"] == 0.3
     assert (result.text.count("] WON"), result.text.count("] LOST")) == (won, 12 - won)
-    assert result.parseoutcomes() == {"won": won, "lost": 12 - won, "passed": 1}  # the prompt's snapshot
+    assert result.parseoutcomes() == {"passed": 13}  # with the prompt's snapshot
     result.stdout.fnmatch_lines([f"solved * {won}/12", "success (95% interval) *% (* to *)", "purple *"])
     assert (project.path / ".evals" / ".gitignore").read_text() == "*\n"
 
@@ -75,6 +75,23 @@ def test_x_stops_the_spending(project, provider, options):
     result = project.eval("-x", *options.split())
     assert (result.ret, result.run["verdict"]) == (1, "failed")
     assert result.run["usage"]["calls"] == len(provider.bills) < 300  # of about 950
+
+
+@pytest.mark.parametrize("stop", ["-x", "--sw --sw-reset", "--eval-stop-early --eval-gate success>=5%"])
+def test_a_run_that_stopped_costs_nothing_the_second_time(project, provider, stop):
+    source = (project.path / "evals/test_connections.py").read_text()
+    if "early" not in stop:
+        project.write("evals/test_connections.py", source.replace("case.prediction.finished", 'case.id != "5"'))
+    first = project.eval("-n", 1, *stop.split())
+    assert 0 < len(first.run["cases"]) < 30
+    again = project.eval("-n", 32, *stop.split())
+    assert (again.ret, provider.received) == (first.ret, 0)
+
+
+def test_the_short_summary_lists_wins_and_losses(project):
+    result = project.eval("--eval-limit", 12, "-rA")
+    won = sum(case["success"] for case in result.run["cases"])
+    assert (result.text.count("\nWON evals/"), result.text.count("\nLOST evals/")) == (won, 12 - won)
 
 
 def test_several_models_are_measured_apart(project, provider):

@@ -134,7 +134,7 @@ class Gateway:
         if self.policy.offline:
             raise self.caller.stop(
                 f"--eval-replies replay makes no calls, and no stored reply of {route.name} fits this "
-                "request. The prompt, settings or server may have changed. Run without it."
+                "request: the prompt, settings or server have changed, or no run got this far. Run without it."
             )
         return self.caller.buy(route, request, place, partial(self._keep, key))
 

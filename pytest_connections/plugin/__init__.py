@@ -57,7 +57,7 @@ def pytest_report_header(config: pytest.Config) -> str | None:
     slots = max(concurrency.slots, workers)  # under -n auto, a worker has at least one
     where = "shared among xdist workers" if workers else "on threads in one process"
     calls = "one model call" if slots == 1 else f"up to {slots} model calls"
-    return f"evals: {calls} in flight, {where}"
+    return f"evals: {calls} in flight, {where}; . is a win, L a loss"
 
 
 def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> None:

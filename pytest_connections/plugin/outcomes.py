@@ -27,7 +27,8 @@ class Outcomes:
             return None
         counts = [f"{name} {case.scores[name]:g}" for name in self._counts[case.task] if name in case.scores]
         detail = f" ({', '.join(counts)})" if counts and self._verbose else ""
-        return ("won", ".", f"WON{detail}") if case.success else ("lost", "L", (f"LOST{detail}", {"yellow": True}))
+        # Either way the test passed. A count of wins in pytest's last line would be of tests, and not of cases.
+        return ("passed", ".", f"WON{detail}") if case.success else ("passed", "L", (f"LOST{detail}", {"yellow": True}))
 
 
 def report_checks(session: pytest.Session, run: Run) -> None:

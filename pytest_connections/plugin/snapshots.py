@@ -1,5 +1,6 @@
 """A task's files in `__snapshots__`: each accepted program, and the messages that each program sends."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -14,6 +15,7 @@ from pytest_connections.storage import fingerprint, write_whole
 from pytest_connections.task import Task
 
 _LONGEST_FILE_NAME = 255
+_SEEN_EXAMPLE = re.compile(r"[-+ ] - '?[0-9a-f]{16,}'?")
 
 
 class _TextSnapshot(SingleFileSnapshotExtension):
@@ -26,7 +28,10 @@ def diff(path: Path, text: str) -> str | None:
     stored = extension.read_snapshot_data_from_location(snapshot_location=str(path), snapshot_name="", session_id="")
     if stored is None or stored == text:
         return stored and ""
-    return f"{path.name} (- snapshot, + now)\n{extension.diff_snapshots(text, stored)!s}"
+    lines = str(extension.diff_snapshots(text, stored)).splitlines()
+    shown = [line for line in lines if path.suffix == ".txt" or not _SEEN_EXAMPLE.fullmatch(line)]
+    shown += ["(The hashes of the examples seen are not shown.)"] * (len(shown) < len(lines))
+    return "\n".join([f"{path.name} (- snapshot, + now)", *shown])
 
 
 @dataclass(frozen=True)

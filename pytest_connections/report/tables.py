@@ -58,8 +58,12 @@ def spending(run: Run) -> str:
         cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
         reasoning = f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens else ""
         parts.append(f"{usage.prompt_tokens:,} tokens in{cached}, {usage.completion_tokens:,} out{reasoning}")
-    parts.append("nothing paid" if usage.cost == 0 else f"cost {dollars(usage.cost)}")
+    parts.append(_paid(usage.cost))
     return "This run: " + ", ".join(parts) + "."
+
+
+def _paid(cost: float | None) -> str:
+    return "nothing paid" if cost == 0 else f"cost {dollars(cost)}"
 
 
 def _results(run: Run, arms: list[Arm], cases: dict[ArmId, list[Case]]) -> Table:
@@ -103,7 +107,7 @@ def _arm_notes(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
     if arm.selected < arm.collected:
         yield f"only {arm.selected} of {arm.collected} cases were selected, and the gates see only those."
     if arm.left_out:
-        yield f"{counted(arm.left_out, 'example')} left out, because the program saw them when it was compiled."
+        yield f"{counted(arm.left_out, 'example')} left out: the compile saw them, or near copies of them."
     if arm.stopped_early:
         yield (
             f"stopped early, after {len(cases)} of {arm.selected} cases, since the verdict was settled. "
@@ -169,7 +173,7 @@ def _lifts(run: Run, task: str) -> Table:
         + (
             "kept from an earlier run."
             if each.kept
-            else f"{duration(each.seconds)}, {counted(each.usage.calls, 'call')}, cost {dollars(each.usage.cost)}."
+            else f"{duration(each.seconds)}, {counted(each.usage.calls, 'call')}, {_paid(each.usage.cost)}."
         )
         for each in run.compiles
         if each.task == task
