@@ -150,7 +150,7 @@ def play_round(row, deal, scratch):
 
 
 def summary(timings):
-    seconds, megabytes, calls = map(statistics.mean, zip(*(astuple(timing)[:3] for timing in timings), strict=True))
+    seconds, megabytes, calls = map(statistics.median, zip(*(astuple(timing)[:3] for timing in timings), strict=True))
     return f"{seconds:.1f} s, {megabytes:,.0f} MB, {calls:,.0f} calls"
 
 
@@ -164,7 +164,7 @@ def measure(row, rounds, scratch):
         summary(their),
         summary(our),
         f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})",
-        f"{statistics.mean(timing.calls for timing in our) * row.delay / SLOTS:.1f} s" if row.delay else "-",
+        f"{statistics.median(timing.calls for timing in our) * row.delay / SLOTS:.1f} s" if row.delay else "-",
     ]
 
 
