@@ -109,3 +109,8 @@ def test_any_text_gives_only_board_words_as_found(text):
 def test_four_groups(layout):
     groups = [BOARD[start : start + 4] for start in range(0, 16, 4)]
     assert [[named.text for named in group] for group in READER.groups(layout(groups))] == groups
+
+
+def test_the_length_limit_holds_for_a_list_of_board_words_too():
+    guess = ", ".join(["TIRE"] * 1000)
+    assert [(named.text, named.on_board) for named in GuessReader(["TIRE"]).words(guess)] == [(guess, False)]

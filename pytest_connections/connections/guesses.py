@@ -40,7 +40,8 @@ class GuessReader:
         self._with_commas = [form for form in self._longest_first if _COMMA.search(form)]
 
     def words(self, guess: str) -> list[Named]:
-        if not self._with_commas and self._spelled.issuperset(listed := guess.split(", ")):  # as most guesses are
+        listed = guess.split(", ", GROUP_SIZE - 1)
+        if not self._with_commas and self._spelled.issuperset(listed):  # as most guesses are
             return [Named(word, on_board=True) for word in listed]
         return [named for line in self._lines(guess) for named in line]
 
