@@ -12,19 +12,18 @@ _DIGITS = 4
 
 def sketch(task: Task, entry: Entry) -> str:
     """An example's parts as short hashes, which keep a snapshot small and the examples out of it."""
-    hashes = {f"{zlib.crc32(part.encode()):08x}"[:_DIGITS] for part in task.parts(entry.example)}
-    return "".join(sorted(hashes))
+    return "".join(sorted(_hashes(task, entry)))
 
 
 def unseen(task: Task, entries: Iterable[Entry], keys: Iterable[str], sketches: Iterable[str]) -> list[Entry]:
     """The entries that are neither a seen example nor a corrected copy of one."""
     holders = defaultdict(list)
     for number, seen in enumerate(sketches):
-        for part in _hashes(seen):
-            holders[part].append(number)
+        for start in range(0, len(seen), _DIGITS):
+            holders[seen[start : start + _DIGITS]].append(number)
 
     def is_a_copy(entry: Entry) -> bool:
-        parts = _hashes(sketch(task, entry))
+        parts = _hashes(task, entry)
         shared = Counter(number for part in parts for number in holders.get(part, ()))
         return max(shared.values(), default=0) > _SHARE_OF_A_COPY * len(parts)
 
@@ -32,5 +31,5 @@ def unseen(task: Task, entries: Iterable[Entry], keys: Iterable[str], sketches: 
     return [entry for entry in entries if entry.key not in seen_keys and not is_a_copy(entry)]
 
 
-def _hashes(text: str) -> list[str]:
-    return [text[start : start + _DIGITS] for start in range(0, len(text), _DIGITS)]
+def _hashes(task: Task, entry: Entry) -> set[str]:
+    return {f"{zlib.crc32(part.encode()):08x}"[:_DIGITS] for part in task.parts(entry.example)}

@@ -55,12 +55,11 @@ class Runner:
         self._worth_threads = settings.optimize
         self._idle = 0.0
         # A run that may be cut short finishes the cases that it has before it opens more.
-        may_stop = config.getoption("maxfail") or config.getoption("stepwise", False) or settings.stop_early
+        self._may_stop = config.getoption("maxfail") or config.getoption("stepwise", False) or settings.stop_early
         slots = gateway.policy.slots
         waiting = min(WAITING_PER_SLOT * slots, MOST_WAITING)
-        self._window = 2 * slots if may_stop else len(cases)
-        self._batch = 0 if may_stop else len(cases)  # a case past the stop has no stored reply, and would be paid for
-        self._pool = Pool(slots if may_stop or settings.max_cost else slots + waiting)
+        self._window = 2 * slots if self._may_stop else len(cases)
+        self._pool = Pool(slots if self._may_stop or settings.max_cost else slots + waiting)
         self._side_pool = Pool(2 * slots + waiting)
 
     def prepare(self, case: EvalCase, item: pytest.Item) -> None:
@@ -95,7 +94,8 @@ class Runner:
     def _play_while_stored(self, needs: object, current: EvalCase, play_ahead: Callable[[], None]) -> None:
         """While every reply comes from the store there is nothing to wait for, and threads only cost time."""
         ends = time.monotonic() + BATCH_SECONDS
-        for case in chain([current], islice(self._lookahead.take(needs), self._batch)):
+        # A case past a stop has no stored reply, and would be paid for.
+        for case in chain([current], () if self._may_stop else self._lookahead.take(needs)):
             if case.is_waiting:
                 self.open.add(case)
                 error = self._play_here(case, self._program_for(case, needs), play_ahead).exception()

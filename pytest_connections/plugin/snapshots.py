@@ -29,7 +29,7 @@ def diff(path: Path, text: str) -> str | None:
     if stored is None or stored == text:
         return stored and ""
     lines = str(extension.diff_snapshots(text, stored)).splitlines()
-    shown = [line for line in lines if path.suffix == ".txt" or not _SEEN_EXAMPLE.fullmatch(line)]
+    shown = [line for line in lines if path.name.endswith(PROMPT_SUFFIX) or not _SEEN_EXAMPLE.fullmatch(line)]
     shown += ["(The hashes of the examples seen are not shown.)"] * (len(shown) < len(lines))
     return "\n".join([f"{path.name} (- snapshot, + now)", *shown])
 

@@ -27,7 +27,7 @@ class Workers:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._recorder: Recorder | None = None
-        self._last_words: list[Future[None]] = []
+        self._workers_ended: list[Future[None]] = []
 
     def pytest_configure_node(self, node: Any) -> None:
         concurrency = concurrency_of(self._config)
@@ -46,7 +46,7 @@ class Workers:
         except (channel.TimeoutError, EOFError):
             return  # no evals
         recorder = self._recorder = self._recorder or self._start_recording(plan, case_of_test)
-        self._last_words.append(ended := Future[None]())
+        self._workers_ended.append(ended := Future[None]())
 
         def on_message(message: tuple[str, str]) -> None:
             from pytest_connections.results.run import Usage
@@ -65,7 +65,7 @@ class Workers:
     def pytest_keyboard_interrupt(self) -> None:
         """The workers wait for their calls in flight, which belong in the run's cost."""
         with suppress(KeyboardInterrupt):
-            wait(self._last_words, INTERRUPT_GRACE + 1)
+            wait(self._workers_ended, INTERRUPT_GRACE + 1)
 
     def _start_recording(self, plan: str, case_of_test: dict[str, int]) -> "Recorder":
         from pytest_connections.plugin.folder import prepare_folder

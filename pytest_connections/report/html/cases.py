@@ -44,7 +44,7 @@ def _case(case: Case) -> dict[str, Any]:
     return {
         "id": case.id,
         "repeat": case.repeat,
-        "outcome": "errored" if case.error is not None else "won" if case.success else "lost",
+        "outcome": "errored" if case.error is not None else case.outcome,
         "error": case.error,
         "scores": case.scores,
         "slices": [f"{name}={value}" for name, values in case.slices.items() for value in values],
