@@ -17,15 +17,15 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from pytest_connections.results import sequential, stats
-from pytest_connections.results.baseline import Baseline
-from pytest_connections.results.compare import EARLY_SHARE
-from pytest_connections.results.early import GROWTH_BETWEEN_LOOKS, EarlyStop
+from pytest_connections.results.comparison.baseline import Baseline
+from pytest_connections.results.comparison.compare import EARLY_SHARE
+from pytest_connections.results.comparison.early import GROWTH_BETWEEN_LOOKS, EarlyStop
 from pytest_connections.results.run import Arm, Case, Run
+from pytest_connections.results.stats import fixed, sequential
 
 DATA_SETS = ("gsm", "med_qa", "legalbench")
-ALPHA = stats.ALPHA / 2  # of overall success, where there are other rows
-LOOK_ALPHA = stats.ALPHA * EARLY_SHARE
+ALPHA = fixed.ALPHA / 2  # of overall success, where there are other rows
+LOOK_ALPHA = fixed.ALPHA * EARLY_SHARE
 PRICE = 0.002  # dollars a call
 TRIALS = 1000
 CHECKED = 5  # trials a row that also go through the package's own rule
@@ -94,7 +94,7 @@ def row(examples: int, drop: float, margin: float = 0.0) -> list[str]:
     without, failed = np.zeros(len(seen), dtype=bool), failed_early.copy()
     for trial in np.nonzero(np.round(-differences.mean(axis=1), 9) > margin)[0]:
         changed = differences[trial][differences[trial] != 0].tolist()
-        without[trial] = stats.p_of_drop(changed) <= ALPHA
+        without[trial] = fixed.p_of_drop(changed) <= ALPHA
         if without[trial] and seen[trial] == examples:
             failed[trial] = sequential.p_of_drop_after_looks(changed, LOOK_ALPHA) <= ALPHA
     return [

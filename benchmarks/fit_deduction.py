@@ -29,7 +29,7 @@ from pytest_connections.connections.guesses import GuessReader
 from pytest_connections.connections.puzzle import Group, Puzzle
 from pytest_connections.connections.rules import RULES
 from pytest_connections.connections.task import BUNDLED
-from pytest_connections.results.stats import wilson
+from pytest_connections.results.stats.fixed import wilson
 
 HELD_OUT = 250  # the archive's first puzzles
 FOLDS = 3

@@ -11,19 +11,19 @@ import numpy as np
 from early_stopping import stopping_points
 from tabulate import tabulate
 
-from pytest_connections.results import classes, stats
-from pytest_connections.results.compare import Pairing, compare
-from pytest_connections.results.early import EarlyStop
+from pytest_connections.results.comparison.compare import Pairing, compare
+from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import Gate, judge_gates
 from pytest_connections.results.measure import estimate, example_means
 from pytest_connections.results.run import Against, Arm, Case, Verdict
+from pytest_connections.results.stats import classes, fixed
 
 ARM = {"task": "connections", "model": "simulated", "program": "baseline"}
 COLORS = {"yellow": 0.6, "green": 0.45, "blue": 0.3, "purple": 0.1}  # the chance of finding it in a lost game
 YEARS = 4
 SHARES = [0.5, 0.3, 0.15, 0.05]  # of a classifier's classes
 CLASSIFIER_RATE = 0.7
-OVERALL_ALPHA = stats.ALPHA / 2  # what `compare` gives overall success when there are other rows
+OVERALL_ALPHA = fixed.ALPHA / 2  # what `compare` gives overall success when there are other rows
 ARCHIVE = 856
 LUCK = 1 - np.cos(np.pi / 4)  # the share of the variance that makes two runs at 50% disagree on a quarter
 
@@ -185,7 +185,7 @@ def coverage_of_macro_f1(trials: int = 1000) -> None:
 def is_caught(before: np.ndarray, after: np.ndarray, margin: float = 0.0) -> bool:
     """By the overall row alone, which is quick to simulate. The other rows can only add to it."""
     change = differences(before, after)
-    return stats.p_of_drop(change) <= OVERALL_ALPHA and round(-fmean(change), 9) > margin
+    return fixed.p_of_drop(change) <= OVERALL_ALPHA and round(-fmean(change), 9) > margin
 
 
 def power(trials: int = 1000) -> None:
@@ -211,7 +211,7 @@ def smallest_drop(trials: int = 1000) -> None:
         for _ in range(trials):
             difficulty = puzzles(count)
             first, second, before = (play(difficulty, rate, repeats) for _ in range(3))
-            drop = stats.detectable_drop(differences(first, second), OVERALL_ALPHA, margin)
+            drop = fixed.detectable_drop(differences(first, second), OVERALL_ALPHA, margin)
             stated.append(drop)
             caught.append([is_caught(before, way(difficulty, rate, drop, repeats), margin) for way in (weaker, broken)])
         shares = [f"{each:.1%}" for each in np.mean(caught, axis=0)]
@@ -229,13 +229,13 @@ def smallest_drop(trials: int = 1000) -> None:
 
 def coverage(trials: int = 4000) -> None:
     def rate_covered(count: int, rate: float, repeats: int) -> bool:
-        low, high = stats.wilson(play(puzzles(count), rate, repeats).mean(axis=1).tolist())
+        low, high = fixed.wilson(play(puzzles(count), rate, repeats).mean(axis=1).tolist())
         return low <= rate <= high
 
     def change_covered(count: int, rate: float, repeats: int) -> bool:
         difficulty = puzzles(count)
         before, after = play(difficulty, rate, repeats), weaker(difficulty, rate, 0.1, repeats)
-        low, high = stats.paired_interval(differences(before, after))
+        low, high = fixed.paired_interval(differences(before, after))
         return low <= -0.1 <= high
 
     show(
@@ -267,7 +267,7 @@ def early_stopping(trials: int = 300) -> None:
         runs = [stop_early(rate) for _ in range(trials)]
         right = Verdict.PASSED if rate >= 0.5 else Verdict.FAILED
         wrong = [arm.stopped_early for arm, played in runs if judge_gates(arm, played)[0].verdict is not right]
-        anytime = [stats.anytime_interval(example_means(played)) for _, played in runs]
+        anytime = [fixed.anytime_interval(example_means(played)) for _, played in runs]
         reported = [estimate(arm, played).interval for arm, played in runs]
         games = fmean(len(played) for _, played in runs)
         return [

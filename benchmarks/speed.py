@@ -54,7 +54,8 @@ ROWS["script-fast"] = replace(ROWS["fast"], interface="evaluate()")
 ROWS["script-reused"] = replace(ROWS["reused"], interface="evaluate()", alternative="the same, one thread", threads=1)
 SCRIPT = f"""
 import json, os, pathlib
-from pytest_connections import Connections, evaluate
+from pytest_connections import Connections
+from pytest_connections import evaluate
 
 settings = {{name: os.environ[f"BENCH_{{name.upper()}}"] for name in ("model", "url", "puzzles")}}
 run = evaluate(Connections(), api_base=settings.pop("url"), concurrency={SLOTS}, **settings)

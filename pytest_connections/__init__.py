@@ -7,18 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pytest_connections._util.option import Option as Option
     from pytest_connections.api import evaluate as evaluate
     from pytest_connections.connections.deducing import DeducingSolver as DeducingSolver
     from pytest_connections.connections.formats import read_puzzles as read_puzzles
     from pytest_connections.connections.solver import ConnectionsSolver as ConnectionsSolver
     from pytest_connections.connections.task import Connections as Connections
     from pytest_connections.kind import Kind as Kind
-    from pytest_connections.optimize.program import export_program as export_program
-    from pytest_connections.optimize.program import load_program as load_program
-    from pytest_connections.option import Option as Option
     from pytest_connections.results.run import Words as Words
     from pytest_connections.results.view import Row as Row
     from pytest_connections.results.view import View as View
+    from pytest_connections.snapshots.program import export_program as export_program
+    from pytest_connections.snapshots.program import load_program as load_program
     from pytest_connections.task import Task as Task
 
 _MODULES = {
@@ -26,14 +26,14 @@ _MODULES = {
     "ConnectionsSolver": "connections.solver",
     "DeducingSolver": "connections.deducing",
     "Kind": "kind",
-    "Option": "option",
+    "Option": "_util.option",
     "Row": "results.view",
     "Task": "task",
     "View": "results.view",
     "Words": "results.run",
     "evaluate": "api",
-    "export_program": "optimize.program",
-    "load_program": "optimize.program",
+    "export_program": "snapshots.program",
+    "load_program": "snapshots.program",
     "read_puzzles": "connections.formats",
 }
 __all__ = list(_MODULES)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pytest_connections._util.errors import CompileError, UsageError
 from pytest_connections.engine.collector import Collector, secrets_of
 from pytest_connections.engine.config import DEFAULT_CONCURRENCY, OPTIONS, Config, read_config, remove_old_run_file
 from pytest_connections.engine.evaluation import Evaluation, NotPlayed, open_gateway
@@ -15,11 +16,9 @@ from pytest_connections.engine.process import fewer_collections, keep_dspy_offli
 from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.project import SNAPSHOT_FOLDER, find_project
 from pytest_connections.engine.variants import Job, build_task, in_shard, jobs_of, snapshots_of
-from pytest_connections.errors import UsageError
 from pytest_connections.lm.budget import Budget
-from pytest_connections.lm.errors import StopCause, Stopped
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.optimize.errors import CompileError
+from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.run import Run, Verdict
 from pytest_connections.task import TaskSource

@@ -10,8 +10,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NoReturn
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.connections import check
-from pytest_connections.errors import UsageError
 from pytest_connections.report.text import printable
 
 USAGE_ERROR = 4
@@ -122,7 +122,7 @@ def _about_runs(name: str, args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> int:
-    from pytest_connections.optimize.export import export_command
+    from pytest_connections.snapshots.export import export_command
 
     export_command(args.snapshot, args.output, args.program)
     print(printable(f"Wrote {args.output}."))

@@ -5,10 +5,10 @@ from typing import Any
 
 import dspy
 
-from pytest_connections.plain import plain
+from pytest_connections._util.hashing import fingerprint
+from pytest_connections._util.plain import plain
 from pytest_connections.results.run import Words
 from pytest_connections.results.view import View
-from pytest_connections.storage import fingerprint
 
 
 class Kind:

@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 
 import dspy
 
-from pytest_connections.storage import fingerprint
+from pytest_connections._util.hashing import fingerprint
 
 _NOT_LOGIC = frozenset({"annotation", "returns", "type_comment", "kind", "decorator_list"})
 _CHANGES_IN_PLACE = frozenset({"append", "add", "update", "setdefault", "extend", "pop", "clear"})

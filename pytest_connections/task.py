@@ -11,11 +11,11 @@ from typing import Any, ClassVar, Literal, Protocol
 
 import dspy
 
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.hashing import fingerprint
+from pytest_connections._util.option import Option
+from pytest_connections._util.plain import plain
 from pytest_connections.kind import Kind
-from pytest_connections.option import Option
-from pytest_connections.plain import plain
-from pytest_connections.storage import fingerprint
 
 Part = Literal["train", "dev", "test"]
 

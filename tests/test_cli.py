@@ -10,10 +10,10 @@ from pathlib import Path
 import dspy
 import pytest
 
+from pytest_connections._util.plain import plain
 from pytest_connections.cli import main
-from pytest_connections.plain import plain
-from pytest_connections.results.files import dump_run, keep_run, kept_path, write_run
 from pytest_connections.results.run import Usage
+from pytest_connections.storage.run_file import dump_run, keep_run, kept_path, write_run
 from tests.project import ROOT
 from tests.report.made import GAME_ARM, LOSS, RULES, WIN, call, case, game, prompt, run_of, ticket
 from tests.simulated.player import BUNDLED

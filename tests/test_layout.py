@@ -15,17 +15,18 @@ LAYERS = [
     "engine",
     "connections",
     "optimize",
-    "play",
-    "scoring",
+    "snapshots",
+    "runtime",
+    "metrics",
     "task",
     "kind",
     "lm",
     "report",
+    "storage",
     "results",
     "_dspy",
-    "copies plain provenance",
-    "option patches pool storage",
-    "errors",
+    "copies provenance",
+    "_util",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 

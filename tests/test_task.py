@@ -2,8 +2,8 @@ import dspy
 import pytest
 
 from pytest_connections import Task
-from pytest_connections.errors import UsageError
-from pytest_connections.scoring import read_scores
+from pytest_connections._util.errors import UsageError
+from pytest_connections.metrics.scores import read_scores
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from dspy.clients import embedding, execution
 from dspy.clients.call_result import CallResult, combine
 from dspy.lm15 import Request, Response
 
-from pytest_connections.errors import UsageError
-from pytest_connections.patches import replaced
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.patches import replaced
 
 
 class Call:

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import dspy
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.connections import minilm
 from pytest_connections.connections.adapter import NoGuessError
 from pytest_connections.connections.belief import Belief, Words
@@ -18,7 +19,6 @@ from pytest_connections.connections.guesses import GuessReader, Named
 from pytest_connections.connections.puzzle import GROUP_SIZE
 from pytest_connections.connections.rules import Rules
 from pytest_connections.connections.solver import ConnectionsSolver, Turn
-from pytest_connections.errors import UsageError
 from pytest_connections.lm.misses import Miss
 
 WHOLE_BOARD = "a line for each group, surest first, with its four words separated by commas"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pytest_connections.option import Option
+from pytest_connections._util.option import Option
 
 OPTIONS = (
     Option("puzzles", "PATH", "A puzzle file or folder. Default: the bundled set", Path, short=True),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property, lru_cache
 
-from pytest_connections.storage import fingerprint
+from pytest_connections._util.hashing import fingerprint
 
 GROUP_SIZE = 4
 GROUP_COUNT = 4

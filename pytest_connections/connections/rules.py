@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import UsageError
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 
 import dspy
 
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.option import Option
 from pytest_connections.connections.formats import PuzzleSet, read_puzzles
 from pytest_connections.connections.game import Verdict
 from pytest_connections.connections.guesses import GuessReader
@@ -16,9 +18,7 @@ from pytest_connections.connections.puzzle import GROUP_SIZE, Color, Puzzle, let
 from pytest_connections.connections.rules import Rules, rules_named
 from pytest_connections.connections.solver import ConnectionsSolver, Turn
 from pytest_connections.connections.view import COLORS, game_view
-from pytest_connections.errors import UsageError
 from pytest_connections.kind import Kind
-from pytest_connections.option import Option
 from pytest_connections.results.run import Words
 from pytest_connections.results.view import View
 from pytest_connections.task import Task

@@ -9,18 +9,18 @@ from typing import Any
 
 import dspy
 
+from pytest_connections._util.plain import plain
+from pytest_connections._util.writing import encodable
 from pytest_connections.engine.variants import Job
-from pytest_connections.lm.errors import CallFailed, StopCause, Stopped
-from pytest_connections.lm.log import CallLog, LoggedCall
 from pytest_connections.lm.misses import Miss, miss_in
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.lm.transcript import transcript
-from pytest_connections.plain import plain
-from pytest_connections.play import NoAnswer, predict, score
+from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
+from pytest_connections.metrics.scores import missed
+from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Case, known_sum
-from pytest_connections.results.transcript import Asker
-from pytest_connections.scoring import missed
-from pytest_connections.storage import encodable
+from pytest_connections.runtime.call_log import CallLog, LoggedCall
+from pytest_connections.runtime.play import NoAnswer, predict, score
+from pytest_connections.runtime.transcript import transcript
 from pytest_connections.task import Task
 
 _MAY_QUOTE_A_SECRET = {"error", "predicted", "detail", "view", "calls"}

@@ -10,23 +10,24 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Protocol
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.plan import Plan
 from pytest_connections.engine.project import git_state, prepare_eval_folder
-from pytest_connections.errors import UsageError
 from pytest_connections.lm.budget import Budget
-from pytest_connections.lm.errors import StopCause, Stopped
+from pytest_connections.lm.providers.settings import parse_settings
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.lm.settings import parse_settings
+from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.report.outputs import Outputs, check_writable
-from pytest_connections.results.baseline import check_baselines, read_baselines, update_baselines
-from pytest_connections.results.earlier import with_earlier
-from pytest_connections.results.early import EarlyStop
-from pytest_connections.results.files import kept_path
+from pytest_connections.results.calls import Asker
+from pytest_connections.results.comparison.baseline import check_baselines
+from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Run, by_arm
-from pytest_connections.results.transcript import Asker
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import dollars, listed
+from pytest_connections.storage.baselines import read_baselines, update_baselines
+from pytest_connections.storage.earlier import with_earlier
+from pytest_connections.storage.run_file import kept_path
 
 _CASES_BEFORE_A_FORECAST = (10, 20, 40, 80, 160)
 

@@ -10,16 +10,16 @@ from typing import Any
 
 import dspy
 
+from pytest_connections._util.pool import Pool, in_a_thread
+from pytest_connections._util.writing import write_whole
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.estimate import pilot_of_helpers
 from pytest_connections.engine.variants import Job, Variant
-from pytest_connections.lm.errors import CallFailed, StopCause, Stopped
 from pytest_connections.lm.gateway import Gateway
+from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from pytest_connections.optimize.optimization import Compiled, Optimization
 from pytest_connections.optimize.recipe import Recipe
-from pytest_connections.pool import Pool, in_a_thread
 from pytest_connections.results.run import Case, Program, Run
-from pytest_connections.storage import write_whole
 
 ChooseOptimizer = Callable[[Recipe], Any]
 """Gives a DSPy optimizer, or None for the one that the config names."""

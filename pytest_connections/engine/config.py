@@ -13,9 +13,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.option import Option
 from pytest_connections.optimize import OPTIMIZERS
-from pytest_connections.option import Option
 
 DEFAULT_CONCURRENCY = 8
 ONE_PROCESS = ("optimize", "stop_early", "estimate", "batch")  # the options that xdist's workers cannot share
@@ -50,7 +50,7 @@ def _shard(text: str) -> tuple[int, ...]:
 
 
 def _url(text: str) -> str:
-    from pytest_connections.lm.settings import parse_url
+    from pytest_connections.lm.providers.settings import parse_url
 
     try:
         return parse_url(text)
@@ -59,7 +59,7 @@ def _url(text: str) -> str:
 
 
 def _margin(text: str) -> float:
-    from pytest_connections.results.compare import parse_margin
+    from pytest_connections.results.comparison.compare import parse_margin
 
     return parse_margin(text)
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.variants import Job, Variant
-from pytest_connections.lm.batch_queue import DISCOUNT
-from pytest_connections.lm.log import under_test
-from pytest_connections.lm.models import given_name
+from pytest_connections.lm.batch.queue import DISCOUNT
+from pytest_connections.lm.providers.models import given_name
 from pytest_connections.optimize.split import shuffled
-from pytest_connections.results.estimate import Forecast, JobEstimate
+from pytest_connections.results.calls import Asker, Call
+from pytest_connections.results.forecast import Forecast, JobEstimate
 from pytest_connections.results.run import Case, Program, Run, known_sum
-from pytest_connections.results.transcript import Asker, Call
+from pytest_connections.runtime.call_log import under_test
 
 _PILOT_SHARE = 0.08
 _FEWEST, _MOST = 8, 50
@@ -177,7 +177,7 @@ def with_estimate(
 
 
 def _compile(variant: Variant, optimizer: Any, pilots: Mapping[Any, _Pilot], config: Config) -> Iterator[Forecast]:
-    from pytest_connections.optimize.forecast import forecast  # DSPy's optimizers are slow to import
+    from pytest_connections.optimize.workload import forecast  # DSPy's optimizers are slow to import
 
     recipe, own = variant.recipe, pilots[variant.id[:2]]
     assert recipe

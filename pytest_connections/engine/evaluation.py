@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import replace
 from typing import Any
 
+from pytest_connections._util.errors import CompileError
 from pytest_connections.engine.cases import CaseResult
 from pytest_connections.engine.collector import Results, prepare_folder
 from pytest_connections.engine.compiles import ChooseOptimizer, Compiles
@@ -15,18 +16,17 @@ from pytest_connections.engine.process import INTERRUPT_GRACE, STOP_GRACE
 from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.scheduler import Scheduler
 from pytest_connections.engine.variants import Job, Variant
-from pytest_connections.lm.attribution import watched_by
 from pytest_connections.lm.budget import Budget, RemoteBudget
-from pytest_connections.lm.errors import NoReply, StopCause, Stopped
 from pytest_connections.lm.gateway import CallOptions, Gateway
-from pytest_connections.lm.log import CallLog
-from pytest_connections.lm.models import given_name
 from pytest_connections.lm.policy import Policy
-from pytest_connections.lm.prices import parse_prices
+from pytest_connections.lm.providers.models import given_name
+from pytest_connections.lm.providers.prices import parse_prices
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.lm.transcript import transcript
-from pytest_connections.optimize.errors import CompileError
+from pytest_connections.lm.stops import NoReply, StopCause, Stopped
 from pytest_connections.results.run import Run
+from pytest_connections.runtime.attribution import watched_by
+from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.runtime.transcript import transcript
 
 
 class NotPlayed(Exception):

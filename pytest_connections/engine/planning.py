@@ -3,16 +3,16 @@
 from collections import Counter
 from dataclasses import replace
 
+from pytest_connections._util.hashing import fingerprint
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.plan import Plan
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import Gateway
-from pytest_connections.lm.models import given_name
-from pytest_connections.lm.settings import label_of
+from pytest_connections.lm.providers.models import given_name
+from pytest_connections.lm.providers.settings import label_of
 from pytest_connections.provenance import code_id
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.run import Arm
-from pytest_connections.storage import fingerprint
 
 _FOR_OPTIMIZE = ("optimizer", "teacher", "prompt_model", "auto", "split")
 

@@ -12,16 +12,16 @@ from typing import Any
 
 import dspy
 
+from pytest_connections._util.pool import Pool, in_a_thread, run_into
 from pytest_connections.engine.cases import CaseResult, play_case
 from pytest_connections.engine.compiles import Compiles
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.variants import Job, Variant
-from pytest_connections.lm.errors import StopCause, Stopped
 from pytest_connections.lm.gateway import CallOptions, Gateway, MakeCall
-from pytest_connections.lm.log import CallLog
 from pytest_connections.lm.reply import Reply
-from pytest_connections.pool import Pool, in_a_thread, run_into
+from pytest_connections.lm.stops import StopCause, Stopped
+from pytest_connections.runtime.call_log import CallLog
 
 # With more cases open than slots, the slots stay full until the cases all end together.
 WAITING_PER_SLOT = 3

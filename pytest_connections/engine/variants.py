@@ -7,18 +7,18 @@ from typing import Any
 
 import dspy
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.project import snapshot_folder
-from pytest_connections.errors import UsageError
-from pytest_connections.lm.log import under_test
-from pytest_connections.lm.models import given_name, make_lm
+from pytest_connections.lm.providers.models import given_name, make_lm
+from pytest_connections.lm.providers.settings import parse_settings
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.lm.settings import parse_settings
-from pytest_connections.optimize.program import SavedProgram
 from pytest_connections.optimize.recipe import Recipe
-from pytest_connections.optimize.snapshots import Snapshots, programs_pattern
 from pytest_connections.optimize.split import shuffled, split
 from pytest_connections.results.run import ArmId, PlannedCase, Program
+from pytest_connections.runtime.call_log import under_test
+from pytest_connections.snapshots.folder import Snapshots, programs_pattern
+from pytest_connections.snapshots.program import SavedProgram
 from pytest_connections.task import Sample, Task, TaskSource
 
 

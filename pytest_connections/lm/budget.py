@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_connections.lm.errors import StopCause, Stopped
+from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.results.run import Usage
 from pytest_connections.results.wording import dollars
 

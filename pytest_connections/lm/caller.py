@@ -8,21 +8,21 @@ from collections.abc import Callable
 from dspy.lm15 import Request
 
 from pytest_connections._dspy.providers import dspy_retries
-from pytest_connections.lm import faults
+from pytest_connections._util.writing import encodable
 from pytest_connections.lm.budget import Budget, RemoteBudget
-from pytest_connections.lm.costs import usage_of
-from pytest_connections.lm.endings import rejection_in
-from pytest_connections.lm.errors import Stopped
-from pytest_connections.lm.faults import Fault
 from pytest_connections.lm.limiter import Limiter, Turn
 from pytest_connections.lm.notices import Notices
+from pytest_connections.lm.providers import faults
+from pytest_connections.lm.providers.costs import usage_of
+from pytest_connections.lm.providers.endings import rejection_in
+from pytest_connections.lm.providers.faults import Fault
+from pytest_connections.lm.providers.route import Route
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.retries import UNSEEN_BILLS, Retries
-from pytest_connections.lm.route import Route
 from pytest_connections.lm.secrets import Secrets
+from pytest_connections.lm.stops import Stopped
 from pytest_connections.results.run import Usage
 from pytest_connections.results.wording import counted, dollars
-from pytest_connections.storage import encodable
 
 _ONE_CALL = Usage(calls=1)
 _NOTHING = Usage()

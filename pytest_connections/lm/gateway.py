@@ -12,23 +12,23 @@ import dspy
 from dspy.lm15 import Message, Request
 
 from pytest_connections._dspy.providers import CLIENT_KEYS, build_request
-from pytest_connections.errors import UsageError
-from pytest_connections.lm.batches import Batches, check_batchable, is_batchable
+from pytest_connections._util.errors import UsageError
+from pytest_connections.lm.batch.dispatcher import Batches, check_batchable, is_batchable
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.caller import Caller
-from pytest_connections.lm.embeddings import EmbeddingRoute, vectors_in
-from pytest_connections.lm.errors import StopCause, Stopped
 from pytest_connections.lm.limiter import Turn
-from pytest_connections.lm.models import at_server, check_model, origin_of
 from pytest_connections.lm.notices import Notices
 from pytest_connections.lm.policy import Policy
+from pytest_connections.lm.providers.embeddings import EmbeddingRoute, vectors_in
+from pytest_connections.lm.providers.models import at_server, check_model, origin_of
+from pytest_connections.lm.providers.route import EngineRoute, HostedRoute, Route
+from pytest_connections.lm.providers.settings import harmless
 from pytest_connections.lm.reply import Reply
-from pytest_connections.lm.route import EngineRoute, HostedRoute, Route
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.lm.serialize import RequestKey, request_key, to_data
-from pytest_connections.lm.settings import harmless
-from pytest_connections.lm.store import StoreError
-from pytest_connections.lm.stored import StoredReplies
+from pytest_connections.lm.stops import StopCause, Stopped
+from pytest_connections.lm.store.database import StoreError
+from pytest_connections.lm.store.reuse import StoredReplies
+from pytest_connections.lm.store.serialize import RequestKey, request_key, to_data
 from pytest_connections.results.wording import counted
 
 __all__ = ["CallOptions", "Gateway", "MakeCall", "Reply"]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_connections.lm.prices import Price
+from pytest_connections.lm.providers.prices import Price
 
 
 @dataclass(frozen=True)

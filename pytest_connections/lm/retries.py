@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pytest_connections.lm.errors import CallFailed, StopCause, Stopped
-from pytest_connections.lm.faults import ABOUT_ONE_REQUEST, FIXES, Fault
+from pytest_connections.lm.providers.faults import ABOUT_ONE_REQUEST, FIXES, Fault
+from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 20.0

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
-from pytest_connections.storage import encodable
+from pytest_connections._util.writing import encodable
 
 MASK = "***"
 

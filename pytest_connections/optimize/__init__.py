@@ -1,6 +1,3 @@
-"""Optimizers, programs as files, and their snapshots. Importing this file does not import DSPy."""
-
-PROGRAM_SUFFIX = ".program.yaml"
-PROMPT_SUFFIX = ".prompt.txt"
+"""Compiling a program: the split, MIPROv2 and the race. Importing this file does not import DSPy."""
 
 OPTIMIZERS = ("mipro", "race", "gepa")

@@ -9,16 +9,16 @@ from typing import Any
 
 import dspy
 
+from pytest_connections._util.errors import CompileError, UserCodeError
+from pytest_connections._util.pool import Pool
 from pytest_connections.copies import copy_of
 from pytest_connections.lm.limiter import Turn
-from pytest_connections.lm.log import CallLog
-from pytest_connections.optimize.errors import CompileError, UserCodeError
-from pytest_connections.optimize.program import SavedProgram
+from pytest_connections.metrics.scores import Scored, missed
 from pytest_connections.optimize.recipe import Optimizer, Recipe
 from pytest_connections.optimize.student import like_a_case, student_of
-from pytest_connections.play import NoAnswer, score
-from pytest_connections.pool import Pool
-from pytest_connections.scoring import Scored, missed
+from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.runtime.play import NoAnswer, score
+from pytest_connections.snapshots.program import SavedProgram
 
 _NAMES = {"mipro": "MIPROv2", "race": "race", "gepa": "GEPA"}
 

@@ -5,13 +5,14 @@ from pathlib import Path
 import dspy
 from pydantic import BaseModel
 
+from pytest_connections._util.hashing import fingerprint
+from pytest_connections._util.writing import write_whole
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.optimize.compile import name_of
-from pytest_connections.optimize.program import SavedProgram
 from pytest_connections.optimize.recipe import Optimizer, Recipe
 from pytest_connections.provenance import code_id
 from pytest_connections.results.run import Compile, Usage, known_sum
-from pytest_connections.storage import fingerprint, write_whole
+from pytest_connections.snapshots.program import SavedProgram
 
 
 class Kept(BaseModel, ser_json_inf_nan="constants"):

@@ -20,10 +20,10 @@ from pytest_connections._dspy.optimizers import (
     GroundedProposer,
     create_dataset_summary,
 )
-from pytest_connections.optimize.errors import CompileError
-from pytest_connections.optimize.program import SavedProgram
-from pytest_connections.pool import Pool
-from pytest_connections.scoring import Scored
+from pytest_connections._util.errors import CompileError
+from pytest_connections._util.pool import Pool
+from pytest_connections.metrics.scores import Scored
+from pytest_connections.snapshots.program import SavedProgram
 from pytest_connections.task import Task
 
 # Optuna's sampler draws this many trials at random, the baseline among them, before it looks at a score.

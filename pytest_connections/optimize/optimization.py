@@ -7,22 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import CompileError, UsageError
+from pytest_connections._util.pool import Pool
+from pytest_connections._util.writing import write_whole
 from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.limiter import Turn
-from pytest_connections.lm.log import CallLog
-from pytest_connections.lm.models import given_name
+from pytest_connections.lm.providers.models import given_name
 from pytest_connections.optimize import OPTIMIZERS
 from pytest_connections.optimize.compile import compile_program, name_of
-from pytest_connections.optimize.decision import Action, Stored, decide
-from pytest_connections.optimize.errors import CompileError
 from pytest_connections.optimize.kept import Kept, kept_file, read_kept
-from pytest_connections.optimize.program import SavedProgram, read_program
 from pytest_connections.optimize.recipe import Optimizer, Recipe
-from pytest_connections.optimize.snapshots import Snapshots
-from pytest_connections.optimize.source import seen_by, source_id
-from pytest_connections.pool import Pool
-from pytest_connections.results.compare import Pairing, compare
+from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.prompts import Prompt
 from pytest_connections.results.run import (
@@ -38,7 +33,11 @@ from pytest_connections.results.run import (
     known_sum,
 )
 from pytest_connections.results.verdict import lifts
-from pytest_connections.storage import write_whole
+from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.snapshots.decision import Action, Stored, decide
+from pytest_connections.snapshots.folder import Snapshots
+from pytest_connections.snapshots.program import SavedProgram, read_program
+from pytest_connections.snapshots.source import seen_by, source_id
 
 _BEFORE_ALL_ELSE = Turn(priority=-3)
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import dspy
 
-from pytest_connections.optimize.forecast import race_plays
+from pytest_connections.metrics.scores import Scored
 from pytest_connections.optimize.halving import Candidate, Play, race
 from pytest_connections.optimize.mipro import ParallelMIPROv2
-from pytest_connections.optimize.program import SavedProgram
-from pytest_connections.scoring import Scored
+from pytest_connections.optimize.workload import race_plays
+from pytest_connections.snapshots.program import SavedProgram
 
 MOST_CANDIDATES = 200
 TIE_BREAK = 0.1  # the weight of a task's finer scores, beside 1 for its main one

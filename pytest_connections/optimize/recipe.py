@@ -7,7 +7,7 @@ import dspy
 
 from pytest_connections.optimize.split import Split
 from pytest_connections.optimize.student import like_a_case
-from pytest_connections.play import score
+from pytest_connections.runtime.play import score
 from pytest_connections.task import Task
 
 

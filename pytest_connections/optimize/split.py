@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pytest_connections.errors import UsageError
-from pytest_connections.optimize.program import SavedProgram
-from pytest_connections.optimize.seen import Seen
-from pytest_connections.storage import fingerprint
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.hashing import fingerprint
+from pytest_connections.snapshots.program import SavedProgram
+from pytest_connections.snapshots.seen import Seen
 from pytest_connections.task import Sample, Task
 
 Sizes = tuple[int, int, int]

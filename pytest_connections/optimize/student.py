@@ -7,10 +7,10 @@ from typing import Any
 
 import dspy
 
+from pytest_connections._util.errors import UserCodeError
 from pytest_connections.copies import copy_of
-from pytest_connections.lm.log import current_log
-from pytest_connections.optimize.errors import UserCodeError
-from pytest_connections.play import NoAnswer, predict
+from pytest_connections.runtime.call_log import current_log
+from pytest_connections.runtime.play import NoAnswer, predict
 
 
 def student_of(program: dspy.Module) -> dspy.Module:

@@ -6,19 +6,19 @@ from typing import Any
 
 import pytest
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.collector import secrets_of
 from pytest_connections.engine.config import OPTIONS, Config
 from pytest_connections.engine.process import keep_dspy_offline
 from pytest_connections.engine.project import SNAPSHOT_FOLDER
 from pytest_connections.engine.variants import Job, build_task, in_shard, jobs_of, models_of, snapshots_of
-from pytest_connections.errors import UsageError
-from pytest_connections.lm.models import given_name
+from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.optimize.snapshots import Snapshots
 from pytest_connections.plugin import fixtures, options
 from pytest_connections.plugin.case import EvalCase
 from pytest_connections.plugin.start import start
 from pytest_connections.report.text import printable
+from pytest_connections.snapshots.folder import Snapshots
 from pytest_connections.task import Task, TaskSource
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pytest
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.variants import Job
-from pytest_connections.errors import UsageError
 
 Fixtures = frozenset[Any]
 

@@ -9,8 +9,8 @@ from typing import Any
 import pytest
 from syrupy.extensions import base
 
-from pytest_connections.optimize import PROGRAM_SUFFIX, PROMPT_SUFFIX
-from pytest_connections.patches import replaced
+from pytest_connections._util.patches import replaced
+from pytest_connections.snapshots import PROGRAM_SUFFIX, PROMPT_SUFFIX
 
 
 @pytest.hookimpl(wrapper=True)

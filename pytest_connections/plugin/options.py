@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.option import Option
 from pytest_connections.engine.config import OPTIONS, Config, read_config, remove_old_run_file
-from pytest_connections.errors import UsageError
-from pytest_connections.option import Option
 from pytest_connections.plugin import concurrency
 
 _SHORT_NAMES_USED = pytest.StashKey[list[str]]()

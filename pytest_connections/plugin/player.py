@@ -8,18 +8,18 @@ from typing import Any
 
 import pytest
 
+from pytest_connections._util.errors import CompileError
 from pytest_connections.engine.cases import CaseResult
 from pytest_connections.engine.evaluation import Evaluation, NotPlayed
 from pytest_connections.engine.process import signals_as_interrupts
 from pytest_connections.engine.variants import Job
-from pytest_connections.lm.attribution import left_alone
-from pytest_connections.lm.errors import NoReply
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.optimize.errors import CompileError
+from pytest_connections.lm.stops import NoReply
 from pytest_connections.plugin import outcome
 from pytest_connections.plugin.case import EvalCase
 from pytest_connections.plugin.fixtures import Lookahead
 from pytest_connections.report.text import one_line, printable
+from pytest_connections.runtime.attribution import left_alone
 
 _EXCUSED = pytest.StashKey[bool]()
 

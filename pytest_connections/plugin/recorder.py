@@ -11,15 +11,15 @@ from pytest_connections.engine.collector import Collector, Written
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.plan import Plan
 from pytest_connections.lm.budget import Budget
-from pytest_connections.lm.errors import StopCause, Stopped
 from pytest_connections.lm.secrets import Secrets
+from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.plugin import outcome
 from pytest_connections.plugin.checks import GATES, report_checks
 from pytest_connections.plugin.progress import TerminalProgress
 from pytest_connections.report import terminal
+from pytest_connections.report.case_text import render_case
 from pytest_connections.report.passages import Folder
 from pytest_connections.report.text import one_line
-from pytest_connections.report.transcript import render_case
 from pytest_connections.results.run import Run, Verdict
 
 PLAYER_PLUGIN = "connections-player"

@@ -5,11 +5,11 @@ from typing import Any
 
 import pytest
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.evaluation import Evaluation, open_gateway
 from pytest_connections.engine.planning import make_plan
 from pytest_connections.engine.variants import Job
-from pytest_connections.errors import UsageError
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.plugin.fixtures import Lookahead

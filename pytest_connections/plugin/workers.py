@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 from xdist.scheduler import LoadScheduling
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.process import INTERRUPT_GRACE, signals_as_interrupts
-from pytest_connections.errors import UsageError
-from pytest_connections.lm.errors import StopCause, Stopped
+from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.plugin import concurrency, options
 
 if TYPE_CHECKING:

@@ -4,32 +4,28 @@ import textwrap
 from argparse import Namespace
 from pathlib import Path
 
-from pytest_connections.errors import UsageError
-from pytest_connections.report import history as history_report
-from pytest_connections.report import tables, terminal
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.writing import write_whole
+from pytest_connections.report import terminal
+from pytest_connections.report.case_text import render_case
 from pytest_connections.report.flips import flips_text
 from pytest_connections.report.outputs import Outputs, check_writable
 from pytest_connections.report.passages import Folder
+from pytest_connections.report.tables import history as history_report
+from pytest_connections.report.tables import sections
 from pytest_connections.report.text import one_line
-from pytest_connections.report.transcript import render_case
-from pytest_connections.results.baseline import (
-    Baseline,
-    check_baselines,
-    check_fit_for_baseline,
-    read_baselines,
-    update_baselines,
-)
-from pytest_connections.results.compare import parse_margin
-from pytest_connections.results.diff import diff as diff_runs
-from pytest_connections.results.earlier import in_full, with_earlier
-from pytest_connections.results.files import kept_paths, read_run
+from pytest_connections.results.comparison.baseline import Baseline, check_baselines, check_fit_for_baseline
+from pytest_connections.results.comparison.compare import parse_margin
+from pytest_connections.results.comparison.diff import diff as diff_runs
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.history import trends
 from pytest_connections.results.merge import merge
 from pytest_connections.results.run import Run, Verdict, judged_arms
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import differing, listed
-from pytest_connections.storage import write_whole
+from pytest_connections.storage.baselines import read_baselines, update_baselines
+from pytest_connections.storage.earlier import in_full, with_earlier
+from pytest_connections.storage.run_file import kept_paths, read_run
 
 _NEIGHBOURS = 20  # `show` reads so many other examples, to learn what text they all share
 
@@ -100,7 +96,7 @@ def diff(args: Namespace) -> int:
     blocks = []
     for arm, differences, comparison in diffs:
         if comparison:
-            blocks += [terminal.render_table(tables.changes(new, comparison)), flips_text(new, comparison)]
+            blocks += [terminal.render_table(sections.changes(new, comparison)), flips_text(new, comparison)]
         else:
             said = differing(differences)
             blocks.append(one_line(f"{new.name_of(arm)}: no scored example is in both runs. What differs: {said}."))

@@ -6,11 +6,11 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from pytest_connections.report.case_text import readable, row_line
 from pytest_connections.report.passages import Folder, call_title
 from pytest_connections.report.prompt_diff import as_text
 from pytest_connections.report.text import one_line, printable
-from pytest_connections.report.transcript import readable, row_line
-from pytest_connections.results.flips import Flip, flips, prompts_of
+from pytest_connections.results.comparison.flips import Flip, flips, prompts_of
 from pytest_connections.results.gist import answer_of, expected_of, question_of
 from pytest_connections.results.prompts import diff_prompts
 from pytest_connections.results.run import Arm, Case, Comparison, Run

@@ -3,7 +3,8 @@
 import html
 from collections.abc import Iterable, Iterator
 
-from pytest_connections.report import flips, prompt_diff, tables
+from pytest_connections.report import flips, prompt_diff
+from pytest_connections.report.tables import sections
 from pytest_connections.report.text import fenced, markdown, one_line, printable
 from pytest_connections.results.prompts import PromptDiff, diff_prompts
 from pytest_connections.results.run import Against, Run, Verdict
@@ -29,11 +30,11 @@ def render(run: Run) -> str:
 
 def _blocks(run: Run) -> Iterator[str]:
     """What matters most comes first, since the end may be cut."""
-    found, gates = tables.tables(run), tables.checks(run)
+    found, gates = sections.tables(run), sections.checks(run)
     yield f"## {_SIGNS[run.verdict]} Evals {run.verdict}"
     yield _text(run.reason or "")
     yield from (_table(table) for table in [*found, gates] if table.rows and not table.is_detail)
-    yield tables.spending(run)
+    yield sections.spending(run)
     yield _bullets(run.notes)
     for check in run.checks:
         if check.prompts and (diff := diff_prompts(*check.prompts)).changed:
@@ -52,7 +53,7 @@ def _diff(diff: PromptDiff) -> str:
     return _bullets([*sentences, "The diff is too long for this summary. The HTML report has it."])
 
 
-def _table(table: tables.Table) -> str:
+def _table(table: sections.Table) -> str:
     lines = [_row(table.headers), "|" + " --- |" * len(table.headers), *map(_row, table.rows[:MOST_ROWS])]
     notes = list(table.notes)
     if len(table.rows) > MOST_ROWS:

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from pytest_connections.results.files import dump_run
+from pytest_connections._util.hashing import fingerprint
 from pytest_connections.results.measure import by_slice, estimate, pass_rates
 from pytest_connections.results.run import Arm, Case, Run, known_sum
 from pytest_connections.results.wording import counted
-from pytest_connections.storage import fingerprint
+from pytest_connections.storage.run_file import dump_run
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

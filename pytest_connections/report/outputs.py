@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.writing import write_whole
 from pytest_connections.report import markdown
-from pytest_connections.results.files import keep_run, write_run
 from pytest_connections.results.run import Run
-from pytest_connections.storage import write_whole
+from pytest_connections.storage.run_file import keep_run, write_run
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
-from pytest_connections.report import flips, prompt_diff, tables
+from pytest_connections.report import flips, prompt_diff
+from pytest_connections.report.tables import sections
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.prompts import diff_prompts
 from pytest_connections.results.run import BASELINE_CHECK, Against, Check, Run, Verdict
@@ -21,12 +22,12 @@ MOST_FLIPS = 3
 
 def render(run: Run, *, verbose: bool = False) -> str:
     """Everything but the verdict, which the caller colours."""
-    found = tables.tables(run)
+    found = sections.tables(run)
     blocks = [render_table(table, MOST_ROWS) for table in found if verbose or not table.is_detail]
     blocks += [*_flips(run, verbose), _checks(run, verbose), *_diffs(run, verbose)]
-    spending = tables.spending(run)
+    spending = sections.spending(run)
     if not verbose and len(spending) > WIDTH:
-        spending = tables.spending(run, with_tokens=False)
+        spending = sections.spending(run, with_tokens=False)
     closing = [*run.notes, spending]
     if not verbose and any(table.is_detail for table in found):
         closing.insert(0, MORE_DETAIL)
@@ -40,7 +41,7 @@ def verdict_line(run: Run) -> str:
     return f"{line}\nResume with: {printable(run.resume)}" if run.resume else line
 
 
-def render_table(table: tables.Table, most_rows: int | None = None) -> str:
+def render_table(table: sections.Table, most_rows: int | None = None) -> str:
     rows = [[one_line(cell) for cell in row] for row in [table.headers, *table.rows[:most_rows]]]
     lines = _grid(rows)
     if (excess := max(map(len, lines)) - WIDTH) > 0:
@@ -81,7 +82,7 @@ def _is_in_table(check: Check, run: Run) -> bool:
 
 
 def _check(check: Check, run: Run) -> str:
-    return one_line(f"{tables.VERDICT_WORDS[check.verdict]} {run.name_of(check)}: {check.headline}")
+    return one_line(f"{sections.VERDICT_WORDS[check.verdict]} {run.name_of(check)}: {check.headline}")
 
 
 def _diffs(run: Run, verbose: bool) -> Iterator[str]:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from pytest_connections.results import drift, stats
-from pytest_connections.results.compare import paired
-from pytest_connections.results.diff import what_differs
+from pytest_connections._util.hashing import fingerprint
+from pytest_connections.results.comparison import drift
+from pytest_connections.results.comparison.compare import paired
+from pytest_connections.results.comparison.diff import what_differs
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.measure import Estimate, estimate
 from pytest_connections.results.run import Arm, Case, Run, judged_arms, known_sum
-from pytest_connections.storage import fingerprint
+from pytest_connections.results.stats import fixed
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,12 @@ def _step(earlier_points: Sequence[Point], point: Point) -> Step | None:
         if 2 * len(pairs) < point.rate.examples or earlier.is_biased:
             continue
         changes = [after - before for before, after in pairs.values()]
-        p = min(stats.p_of_drop(changes), stats.p_of_drop([-change for change in changes]))
+        p = min(fixed.p_of_drop(changes), fixed.p_of_drop([-change for change in changes]))
         differences = what_differs(earlier.run, earlier.arm, earlier.cases, point.run, point.arm, point.cases)
         return Step(
             earlier,
             fmean(changes),
-            is_significant=p <= stats.ALPHA / 2 and not drift.has_other_metric(earlier.arm, point.arm),
+            is_significant=p <= fixed.ALPHA / 2 and not drift.has_other_metric(earlier.arm, point.arm),
             differences=[each for each in differences if not each.startswith("commit: ")],
         )
     return None

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from pytest_connections.results import stats
-from pytest_connections.results.compare import paired
+from pytest_connections.results.comparison.compare import paired
 from pytest_connections.results.measure import Estimate, estimate, plays_by_example
 from pytest_connections.results.run import Arm, Case, Run, judged_arms, known_sum
+from pytest_connections.results.stats import fixed
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def standings(run: Run, *tasks: str) -> list[Standing]:
     rated = [(arm, rate) for arm in arms if (rate := estimate(arm, cases[arm.id]))]
     rated.sort(key=lambda pair: -pair[1].mean)
     # Any arm could have come first, so the 5% is shared among all ordered pairs.
-    alpha = stats.ALPHA / max(1, len(rated) * (len(rated) - 1))
+    alpha = fixed.ALPHA / max(1, len(rated) * (len(rated) - 1))
     return [_standing(arm, rate, cases[arm.id], cases[rated[0][0].id], alpha) for arm, rate in rated]
 
 
@@ -74,5 +74,5 @@ def _standing(arm: Arm, rate: Estimate, cases: list[Case], leader: list[Case], a
         cost=cost,
         cost_per_success=cost / successes if successes and cost is not None else None,
         seconds_per_case=fmean(seconds) if seconds else None,
-        position="leader" if cases is leader else "within noise" if stats.p_of_drop(behind) > alpha else "behind",
+        position="leader" if cases is leader else "within noise" if fixed.p_of_drop(behind) > alpha else "behind",
     )

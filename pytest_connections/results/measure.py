@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
 
-from pytest_connections.results import classes, stats
 from pytest_connections.results.run import AnyCase, Arm, Case
+from pytest_connections.results.stats import classes, fixed
 
 Slice = tuple[str, str]
 
@@ -29,7 +29,7 @@ class Estimate:
 
     mean: float
     examples: int
-    interval: stats.Interval | None
+    interval: fixed.Interval | None
     unit: Unit = Unit.RATE
 
 
@@ -72,7 +72,7 @@ def estimate(
     if percentile is not None:
         return Estimate(_nearest_rank([v for each in plays.values() for v in each], percentile), len(plays), None, unit)
     means = list(map(fmean, plays.values()))
-    method = stats.anytime_interval if arm.stopped_early else stats.wilson
+    method = fixed.anytime_interval if arm.stopped_early else fixed.wilson
     return Estimate(fmean(means), len(means), method(means) if unit is Unit.RATE else None, unit)
 
 

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, NonNegativeInt, model_validator
 
-from pytest_connections.results.estimate import JobEstimate
-from pytest_connections.results.transcript import Call
+from pytest_connections.results.calls import Call
+from pytest_connections.results.forecast import JobEstimate
 from pytest_connections.results.view import View
 
 

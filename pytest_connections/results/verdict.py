@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pytest_connections.results import drift, stats
-from pytest_connections.results.baseline import Baseline, Match, how_to_save, matches, obstacle_to_update
-from pytest_connections.results.compare import Pairing, compare, compare_one
+from pytest_connections.results.comparison import drift
+from pytest_connections.results.comparison.baseline import Baseline, Match, how_to_save, matches, obstacle_to_update
+from pytest_connections.results.comparison.compare import Pairing, compare, compare_one
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.gates import judge_gates
 from pytest_connections.results.run import (
@@ -19,6 +19,7 @@ from pytest_connections.results.run import (
     Verdict,
     judged_arms,
 )
+from pytest_connections.results.stats import fixed
 from pytest_connections.results.wording import changed, counted, listed, moved
 
 
@@ -89,7 +90,7 @@ def _against_baselines(
             checks.append(_check(arm, Verdict.FAILED, summary))
         for match in (match for match in found if match.arm is arm):
             problem = match.problem(played)
-            comparison = None if problem else _compared(match, run, played, stats.ALPHA / len(found), margin)
+            comparison = None if problem else _compared(match, run, played, fixed.ALPHA / len(found), margin)
             if comparison:
                 comparisons.append(comparison)
                 checks.append(_regression_check(arm, comparison, updating and not stays))

@@ -10,11 +10,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.connections.formats import Skipped, read_puzzles
 from pytest_connections.connections.formats.fields import NAMES
 from pytest_connections.connections.formats.records import MAX_BYTES
 from pytest_connections.connections.puzzle import Color
-from pytest_connections.errors import UsageError
 
 FIRST = {
     "Trees": ["OAK", "ELM", "ASH", "FIR"],

@@ -149,7 +149,8 @@ def test_a_script_and_then_pytest_pay_once_and_share_snapshots(project, provider
     player.demo_bonus = 0.1
     script = f"""
         import sys
-        from pytest_connections import Connections, evaluate
+        from pytest_connections import Connections
+        from pytest_connections import evaluate
         run = evaluate(Connections(), model="sim", api_base="{provider.url}", optimize=True, split=(12, 6, 30))
         assert run.verdict == "passed" and not {{"pytest", "_pytest", "syrupy"}} & sys.modules.keys()
     """
@@ -171,7 +172,8 @@ def test_importing_it_brings_in_no_optimizer_and_leaves_the_collector_as_it_was(
     script = """if True:
         import gc, sys
         before = gc.get_threshold()
-        from pytest_connections import Connections, evaluate
+        from pytest_connections import Connections
+        from pytest_connections import evaluate
         print({"dspy.teleprompt", "numpy", "jinja2", "tabulate"} & sys.modules.keys(), gc.get_threshold() == before)
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set() True\n"

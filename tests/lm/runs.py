@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pytest_connections._dspy.providers import build_request
 from pytest_connections.lm.budget import Budget
-from pytest_connections.lm.errors import NoReply
 from pytest_connections.lm.gateway import CallOptions, Gateway
-from pytest_connections.lm.models import make_lm
 from pytest_connections.lm.policy import Policy
+from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.secrets import Secrets
+from pytest_connections.lm.stops import NoReply
 
 
 class GatewayRun:

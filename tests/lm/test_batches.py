@@ -7,12 +7,12 @@ from contextlib import closing
 
 import pytest
 
-from pytest_connections.errors import UsageError
-from pytest_connections.lm import batch_queue, batches
-from pytest_connections.lm.errors import CallFailed, StopCause, Stopped
+from pytest_connections._util.errors import UsageError
+from pytest_connections.lm.batch import dispatcher, queue
 from pytest_connections.lm.misses import Miss, miss_in
-from pytest_connections.lm.models import make_lm
+from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.reply import Reply
+from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from tests.simulated import Raw
 from tests.simulated.batches import EXPIRED
 
@@ -27,8 +27,8 @@ each_api = pytest.mark.parametrize("api", MODELS)
 @pytest.fixture
 def run(start, provider, monkeypatch):
     for name, seconds in (("QUIET", 0.05), ("_TICK", 0.002)):
-        monkeypatch.setattr(batches, name, seconds)
-    monkeypatch.setattr(batch_queue, "FIRST_POLL", 0.002)
+        monkeypatch.setattr(dispatcher, name, seconds)
+    monkeypatch.setattr(queue, "FIRST_POLL", 0.002)
     # U+2028 ends a line for `str.splitlines`, though not in JSON Lines.
     provider.respond = lambda messages: f"On\u2028{messages[-1]['content']}"
 
@@ -143,7 +143,7 @@ def test_a_batch_is_split_to_fit_the_accounts_quota(run, provider, api):
 
 @pytest.mark.parametrize("limits", [(3, 1e9), (99, 2000)])
 def test_a_batch_is_split_at_the_documented_limits(run, provider, monkeypatch, limits):
-    monkeypatch.setitem(batch_queue.LIMITS, "anthropic", limits)
+    monkeypatch.setitem(queue.LIMITS, "anthropic", limits)
     with run("anthropic") as ask:
         ask.many(7)
     assert provider.batch_api.sizes == [3, 3, 1]

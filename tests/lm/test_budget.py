@@ -3,7 +3,7 @@ import random
 import pytest
 
 from pytest_connections.lm.budget import Budget, RemoteBudget
-from pytest_connections.lm.errors import StopCause, Stopped
+from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.results.run import Usage
 
 

@@ -2,8 +2,8 @@ import dspy
 import numpy as np
 import pytest
 
-from pytest_connections.lm.errors import Stopped
 from pytest_connections.lm.gateway import CallOptions
+from pytest_connections.lm.stops import Stopped
 from tests.engine.programs import quiz, right_answers
 from tests.simulated import Raw
 

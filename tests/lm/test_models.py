@@ -6,10 +6,10 @@ import dspy
 import pytest
 from dspy import lm15
 
-from pytest_connections.errors import UsageError
-from pytest_connections.lm.models import given_name, make_lm
-from pytest_connections.lm.prices import Price, parse_prices
-from pytest_connections.lm.settings import parse_model, parse_settings
+from pytest_connections._util.errors import UsageError
+from pytest_connections.lm.providers.models import given_name, make_lm
+from pytest_connections.lm.providers.prices import Price, parse_prices
+from pytest_connections.lm.providers.settings import parse_model, parse_settings
 from tests.simulated import Provider
 
 

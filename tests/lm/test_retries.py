@@ -5,9 +5,9 @@ import time
 import pytest
 
 from pytest_connections.lm import retries
-from pytest_connections.lm.errors import CallFailed, Stopped
-from pytest_connections.lm.models import make_lm
+from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.reply import Reply
+from pytest_connections.lm.stops import CallFailed, Stopped
 from tests.simulated import Provider, Raw
 from tests.simulated.dialects import Chat
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_connections.lm.errors import Stopped
 from pytest_connections.lm.secrets import Secrets
+from pytest_connections.lm.stops import Stopped
 from tests.simulated import Raw
 
 

@@ -9,8 +9,8 @@ from dspy._vendor.lm15.serde import request_to_dict, response_to_dict
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_connections.lm import serialize
-from pytest_connections.lm.serialize import request_key, response_from, to_data
+from pytest_connections.lm.store import serialize
+from pytest_connections.lm.store.serialize import request_key, response_from, to_data
 
 
 def optional(strategy):

@@ -12,8 +12,8 @@ import pytest
 from dspy import lm15
 from dspy.utils import DummyLM
 
-from pytest_connections.errors import UsageError
-from pytest_connections.lm.errors import StopCause, Stopped
+from pytest_connections._util.errors import UsageError
+from pytest_connections.lm.stops import StopCause, Stopped
 from tests.project import ROOT
 
 
@@ -215,7 +215,7 @@ def test_alike_requests_at_once_are_paid_for_once(start, provider):
 
 OTHER_RUN = """
 import pathlib, sys
-from pytest_connections.lm.claims import Claims
+from pytest_connections.lm.store.claims import Claims
 with Claims(pathlib.Path(sys.argv[1])).claim(sys.argv[2], 1, print):
     print("claimed", flush=True)
     sys.stdin.read()

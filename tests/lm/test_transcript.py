@@ -7,9 +7,9 @@ import dspy
 import pytest
 from dspy.lm15 import Message, Response, TextPart, ThinkingPart, ToolCallPart, Usage
 
-from pytest_connections.lm.log import LoggedCall
-from pytest_connections.lm.transcript import transcript
-from pytest_connections.results.transcript import Asker
+from pytest_connections.results.calls import Asker
+from pytest_connections.runtime.call_log import LoggedCall
+from pytest_connections.runtime.transcript import transcript
 from tests.report.made import PIXEL
 
 

@@ -9,10 +9,10 @@ import dspy
 
 from pytest_connections import Task
 from pytest_connections.copies import copy_of
-from pytest_connections.optimize.program import SavedProgram
-from pytest_connections.optimize.seen import Seen
-from pytest_connections.optimize.snapshots import Snapshots
-from pytest_connections.optimize.source import source_id
+from pytest_connections.snapshots.folder import Snapshots
+from pytest_connections.snapshots.program import SavedProgram
+from pytest_connections.snapshots.seen import Seen
+from pytest_connections.snapshots.source import source_id
 from tests.simulated.player import tagged
 
 SKILLS = {"Good.": 100, "Also good.": 100, "Fair.": 55, "Bad.": 0}

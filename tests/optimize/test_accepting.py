@@ -10,11 +10,11 @@ import pytest
 import yaml
 
 from pytest_connections import load_program
-from pytest_connections.errors import UsageError
-from pytest_connections.optimize.snapshots import Snapshots
+from pytest_connections._util.errors import UsageError
 from pytest_connections.optimize.split import split
-from pytest_connections.report.headlines import lifts
+from pytest_connections.report.tables.headlines import lifts
 from pytest_connections.results.wording import dollars
+from pytest_connections.snapshots.folder import Snapshots
 from tests.optimize.quiz import answerer, finding, questions, quiz, respond
 from tests.simulated import Raw
 

@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from pytest_connections import Connections, load_program
-from pytest_connections.optimize.forecast import forecast
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.split import split
+from pytest_connections.optimize.workload import forecast
 from tests.optimize.quiz import answerer, is_right, questions, quiz, respond, small
 from tests.simulated import Raw
 from tests.simulated.player import field, tagged

@@ -7,9 +7,9 @@ import pytest
 from dspy.lm15 import Message, Response, Usage
 
 from pytest_connections import Connections
-from pytest_connections.optimize.program import SavedProgram
+from pytest_connections.metrics.scores import read_scores
 from pytest_connections.optimize.split import split
-from pytest_connections.scoring import read_scores
+from pytest_connections.snapshots.program import SavedProgram
 from tests.optimize.quiz import questions, quiz, respond
 
 

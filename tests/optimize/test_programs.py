@@ -15,14 +15,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_connections import Connections, ConnectionsSolver, Task, export_program, load_program
-from pytest_connections.errors import UsageError
-from pytest_connections.optimize.export import export_command
-from pytest_connections.optimize.files import parse_snapshot
-from pytest_connections.optimize.program import SavedProgram, read_program
-from pytest_connections.optimize.seen import Seen
-from pytest_connections.optimize.snapshots import Snapshots
-from pytest_connections.optimize.source import source_id
+from pytest_connections._util.errors import UsageError
 from pytest_connections.results.prompts import Prompt
+from pytest_connections.snapshots.export import export_command
+from pytest_connections.snapshots.file_format import parse_snapshot
+from pytest_connections.snapshots.folder import Snapshots
+from pytest_connections.snapshots.program import SavedProgram, read_program
+from pytest_connections.snapshots.seen import Seen
+from pytest_connections.snapshots.source import source_id
 from tests.optimize.quiz import accept, answerer, questions, quiz, with_prompt
 
 

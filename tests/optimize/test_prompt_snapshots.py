@@ -6,9 +6,9 @@ import dspy
 import pytest
 
 from pytest_connections import Connections
+from pytest_connections._util.errors import SnapshotError
 from pytest_connections.kind import Kind
-from pytest_connections.optimize.errors import SnapshotError
-from pytest_connections.optimize.snapshots import Snapshots
+from pytest_connections.snapshots.folder import Snapshots
 from tests.optimize.quiz import accept, answerer, questions, quiz, with_prompt
 
 

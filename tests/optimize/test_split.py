@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from pytest_connections import Connections
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import UsageError
 from pytest_connections.optimize.split import split
 from tests.optimize.quiz import questions, quiz
 

@@ -10,11 +10,10 @@ import pytest
 import yaml
 
 from pytest_connections import Connections, ConnectionsSolver, load_program
-from pytest_connections.errors import UsageError
-from pytest_connections.optimize.errors import SnapshotError
-from pytest_connections.optimize.program import read_program
-from pytest_connections.optimize.seen import Seen
-from pytest_connections.optimize.snapshots import Snapshots
+from pytest_connections._util.errors import SnapshotError, UsageError
+from pytest_connections.snapshots.folder import Snapshots
+from pytest_connections.snapshots.program import read_program
+from pytest_connections.snapshots.seen import Seen
 from tests.optimize.quiz import questions, quiz, with_prompt
 from tests.project import ROOT
 

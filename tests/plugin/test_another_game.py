@@ -7,7 +7,12 @@ from tests.simulated.player import tagged
 
 GAME = """
     import dspy
-    from pytest_connections import Kind, Option, Row, Task, View, Words
+    from pytest_connections import Kind
+    from pytest_connections import Option
+    from pytest_connections import Row
+    from pytest_connections import Task
+    from pytest_connections import View
+    from pytest_connections import Words
 
     class Letters(Kind):
         words = Words("cracked", "missed", "cracked")

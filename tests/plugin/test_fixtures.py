@@ -222,7 +222,8 @@ def test_a_bare_pytest_pays_for_nothing(project, provider, how):
         "evals/test_connections.py",
         f"""
         import dspy, pytest
-        from pytest_connections import Connections, ConnectionsSolver
+        from pytest_connections import Connections
+        from pytest_connections import ConnectionsSolver
 
         paid = dspy.LM("openai/paid", "chat", api_base="{provider.url}", api_key="none")
 

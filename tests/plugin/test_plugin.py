@@ -195,7 +195,8 @@ def test_ctrl_c_among_stored_cases_ends_the_run_at_once(project, provider):
         "evals/test_connections.py",
         f"""
         import pytest
-        from pytest_connections import Connections, ConnectionsSolver
+        from pytest_connections import Connections
+        from pytest_connections import ConnectionsSolver
 
         class Interrupted(ConnectionsSolver):
             def forward(self, puzzle):
@@ -216,7 +217,7 @@ def test_pytest_does_not_compile_the_plugin_again(project):
     project.write(
         "evals/test_loader.py",
         """
-        from pytest_connections import play
+        from pytest_connections.runtime import play
 
         def test_it():
             assert type(play.__loader__).__name__ == "SourceFileLoader"

@@ -8,11 +8,11 @@ from pytest_connections.connections.puzzle import Color, Group, Puzzle
 from pytest_connections.connections.rules import rules_named
 from pytest_connections.connections.solver import Turn
 from pytest_connections.connections.view import COLORS, game_view
-from pytest_connections.results.baseline import Baseline
-from pytest_connections.results.earlier import with_earlier
+from pytest_connections.results.calls import Call
+from pytest_connections.results.comparison.baseline import Baseline
 from pytest_connections.results.run import Arm, Case, Run, Usage
-from pytest_connections.results.transcript import Call
 from pytest_connections.results.verdict import judge
+from pytest_connections.storage.earlier import with_earlier
 
 HOSTILE = "<!--<script></script><img src=x onerror=\"document.title='ran'\"></pre></title>{{7*7}}&amp;"
 RULES = "A reply that is not four words is invalid. " * 5

@@ -8,14 +8,14 @@ import dspy
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pytest_connections.plain import plain
+from pytest_connections._util.plain import plain
 from pytest_connections.report import html
 from pytest_connections.report.html import plays
 from pytest_connections.report.html import texts as page_texts
-from pytest_connections.results.files import read_run
 from pytest_connections.results.history import trends
 from pytest_connections.results.run import Check, Verdict
 from pytest_connections.results.view import Row, View
+from pytest_connections.storage.run_file import read_run
 from tests.project import ROOT
 from tests.report.made import GAME_ARM, HOSTILE, LOSS, PIXEL, PUZZLE, WIN, call, case, game, prompt, run_of, ticket
 

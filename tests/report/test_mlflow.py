@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from pytest_connections.report.mlflow import DEFAULT_EXPERIMENT, LoggingError, log_run
-from pytest_connections.results.files import dump_run
+from pytest_connections.results.calls import Call
 from pytest_connections.results.run import Arm, Case, Run, Usage
-from pytest_connections.results.transcript import Call
 from pytest_connections.results.verdict import judge
+from pytest_connections.storage.run_file import dump_run
 from tests.report.databricks import Workspace
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # for this import and the tests' own reading
@@ -221,7 +221,7 @@ def refuse_network(event, args):
 
 sys.addaudithook(refuse_network)
 from pytest_connections.report.mlflow import log_run
-from pytest_connections.results.files import read_run
+from pytest_connections.storage.run_file import read_run
 
 said = log_run(read_run(pathlib.Path("run.json")), "sqlite:///store/mlflow.db")
 telemetry = sys.modules["mlflow.telemetry"].get_telemetry_client()

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from pytest_connections.report import markdown, tables, terminal
+from pytest_connections.report import markdown, terminal
+from pytest_connections.report.tables import sections
+from pytest_connections.results.calls import Call
 from pytest_connections.results.run import Check, Compile, Usage, Words
-from pytest_connections.results.transcript import Call
 from pytest_connections.results.verdict import judge
 from tests.results.runs import baselines, classifier, first, merged, run_of, together, with_gates
 
@@ -16,7 +17,7 @@ SCREEN_LINES, SCREEN_COLUMNS = 30, 100
 
 
 def leaderboards(run):
-    return [table for table in tables.tables(run) if "leaderboard" in table.title]
+    return [table for table in sections.tables(run) if "leaderboard" in table.title]
 
 
 def test_the_leaderboard_ranks_on_shared_examples_and_marks_noise():
@@ -69,7 +70,7 @@ def optimized(models=MODELS):
 
 
 def test_after_optimizing_one_table_leads_sorted_by_lift():
-    table = tables.tables(judge(optimized()))[0]
+    table = sections.tables(judge(optimized()))[0]
     assert [row[0] for row in table.rows] == MODELS[::-1]
     assert table.rows[0][1:] == ["50.0%", "62.0%", "+12.0 (+4.9 to +18.6)", "beyond noise", "5.0 min", "$1.45"]
     assert table.rows[-1][4] == "within noise"
@@ -128,7 +129,7 @@ def test_the_notes_are_read_from_the_calls():
             calls += [call("answer", second_try=True), call("answer", tool_errors=2)]
         return {"calls": calls, "misses": {"out of turns": 1} if n < 2 else {"cut off": 1} if n == 5 else {}}
 
-    assert tables.tables(judge(run_of(first(50), each=each)))[0].notes == [
+    assert sections.tables(judge(run_of(first(50), each=each)))[0].notes == [
         "m: route has its own model, small.",
         "m: misses: 2 out of turns, 1 cut off; 3 second tries; tools raised 6 times, in 3 cases. "
         "Raise the limit with --eval-lm max_tokens=N.",

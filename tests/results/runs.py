@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pytest_connections.results.baseline import Baseline
+from pytest_connections.results.comparison.baseline import Baseline
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.merge import merge
 from pytest_connections.results.run import Arm, Case, PlannedCase, Run

@@ -4,16 +4,12 @@ import re
 
 import pytest
 
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import UsageError
 from pytest_connections.report import terminal
-from pytest_connections.results.baseline import (
-    check_baselines,
-    check_fit_for_baseline,
-    read_baselines,
-    update_baselines,
-)
-from pytest_connections.results.files import read_run
+from pytest_connections.results.comparison.baseline import check_baselines, check_fit_for_baseline
 from pytest_connections.results.verdict import judge
+from pytest_connections.storage.baselines import read_baselines, update_baselines
+from pytest_connections.storage.run_file import read_run
 from tests.project import ROOT
 from tests.results.runs import baselines, first, merged, planned, run_of, together, with_gates
 

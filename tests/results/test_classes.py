@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import permutation_test
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support
 
-from pytest_connections.report import tables
-from pytest_connections.results import classes
+from pytest_connections.report.tables import sections
 from pytest_connections.results.measure import estimate
+from pytest_connections.results.stats import classes
 from pytest_connections.results.verdict import judge
 from tests.results.runs import baselines, classifier
 
@@ -40,7 +40,7 @@ def test_the_figures_are_scikit_learns(seed):
     np.testing.assert_allclose(ours, np.transpose(theirs))
     assert estimate(run.arms[0], run.cases, "macro_f1").mean == pytest.approx(sklearn_macro(expected, predicted))
 
-    [matrix] = [table for table in tables.tables(run) if table.kind is tables.Kind.CONFUSION]
+    [matrix] = [table for table in sections.tables(run) if table.kind is sections.Kind.CONFUSION]
     cells = np.array([row[1:] for row in matrix.rows], dtype=int)
     assert (cells[:, :4] == confusion_matrix(expected, said, labels=NAMES)).all()
     assert cells.sum() == 60

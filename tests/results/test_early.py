@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pytest
 
-from pytest_connections.errors import UsageError
-from pytest_connections.results import sequential, stats
-from pytest_connections.results.early import EarlyStop
+from pytest_connections._util.errors import UsageError
+from pytest_connections.results.comparison.early import EarlyStop
+from pytest_connections.results.stats import fixed, sequential
 from pytest_connections.results.verdict import judge
 from tests.results.runs import baselines, first, merged, planned, run_of, together, with_gates
 
@@ -124,7 +124,7 @@ def test_the_last_look_pays_for_the_early_ones():
     """This drop is just significant by itself."""
     before = [n % 2 == 0 or n >= 74 for n in range(90)]
     after = [not each for each in before]
-    assert stats.p_of_drop([int(b) - int(a) for a, b in zip(before, after, strict=True)]) == pytest.approx(
+    assert fixed.p_of_drop([int(b) - int(a) for a, b in zip(before, after, strict=True)]) == pytest.approx(
         0.057, abs=0.001
     )
     before, after = [*before, True], [*after, False]

@@ -10,9 +10,9 @@ import dspy
 import pytest
 
 from pytest_connections import Connections, Task
+from pytest_connections._util.errors import UsageError
 from pytest_connections.cli import main
-from pytest_connections.errors import UsageError
-from pytest_connections.results.files import read_run
+from pytest_connections.storage.run_file import read_run
 from tests.engine.programs import quiz, right_answers
 from tests.simulated import Raw
 from tests.simulated.player import tagged

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_connections.errors import UsageError
-from pytest_connections.results.files import dump_run, keep_run, kept_path, read_run, write_run
+from pytest_connections._util.errors import UsageError
+from pytest_connections.storage.run_file import dump_run, keep_run, kept_path, read_run, write_run
 from tests.report.made import GAME_ARM, LOSS, RULES, WIN, call, case, game, run_of, ticket
 
 PARAGRAPHS = st.lists(st.sampled_from(["", "\n", "é", RULES, "x" * 60, "y" * 5000]), max_size=5).map("\n\n".join)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import UsageError
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.measure import estimate
 from pytest_connections.results.verdict import judge

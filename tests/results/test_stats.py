@@ -10,9 +10,9 @@ from scipy.stats import binom, multinomial, norm, permutation_test
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from pytest_connections.results import stats
-from pytest_connections.results.compare import Pairing, compare
+from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.run import Against, Arm, Case
+from pytest_connections.results.stats import fixed
 
 COUNTS = [(0, 1), (1, 1), (0, 20), (1, 20), (10, 20), (20, 20), (37, 100), (850, 856)]
 
@@ -27,18 +27,18 @@ def changes(lost, gained, same=0):
 
 @pytest.mark.parametrize(("wins", "n"), COUNTS)
 def test_wilson_matches_statsmodels(wins, n):
-    assert stats.wilson(outcomes(wins, n)) == pytest.approx(proportion_confint(wins, n, method="wilson"))
+    assert fixed.wilson(outcomes(wins, n)) == pytest.approx(proportion_confint(wins, n, method="wilson"))
 
 
 @pytest.mark.parametrize(("lost", "gained"), [(1, 0), (6, 0), (7, 1), (20, 9), (130, 95), (1500, 1380)])
 def test_single_plays_give_half_of_mcnemars_two_sided_p(lost, gained):
     two_sided = mcnemar([[40, lost], [gained, 10]], exact=True).pvalue
-    assert stats.p_of_drop(changes(lost, gained, 50)) == pytest.approx(two_sided / 2)
+    assert fixed.p_of_drop(changes(lost, gained, 50)) == pytest.approx(two_sided / 2)
 
 
 @pytest.mark.parametrize(("lost", "gained"), [(0, 0), (0, 5), (3, 9), (4, 4)])
 def test_gains_are_no_evidence_of_a_drop(lost, gained):
-    assert stats.p_of_drop(changes(lost, gained, 5)) == pytest.approx(binom.cdf(gained, lost + gained, 0.5))
+    assert fixed.p_of_drop(changes(lost, gained, 5)) == pytest.approx(binom.cdf(gained, lost + gained, 0.5))
 
 
 def scipy_sign_flip(differences):
@@ -51,19 +51,19 @@ def scipy_sign_flip(differences):
 def test_repeats_match_scipys_exact_permutation_test(repeats, seed):
     rng = np.random.default_rng(seed)
     before, after = rng.binomial(repeats, 0.6, 12), rng.binomial(repeats, 0.4, 12)
-    assert stats.p_of_drop(list(after / repeats - before / repeats)) == pytest.approx(scipy_sign_flip(after - before))
+    assert fixed.p_of_drop(list(after / repeats - before / repeats)) == pytest.approx(scipy_sign_flip(after - before))
 
 
 @pytest.mark.parametrize("scale", [1, 0.001])
 def test_graded_scores_come_close_to_the_permutation_test(scale):
     differences = np.random.default_rng(0).uniform(-1, 0.5, 13) * scale
-    assert stats.p_of_drop(list(differences)) == pytest.approx(scipy_sign_flip(differences), rel=0.1)
+    assert fixed.p_of_drop(list(differences)) == pytest.approx(scipy_sign_flip(differences), rel=0.1)
 
 
 @pytest.mark.parametrize("alpha", [0.01, 0.025, 0.05])
 def test_rounding_to_the_grid_adds_no_false_alarms(alpha):
     sizes = np.random.default_rng(0).random(10)
-    p_values = [stats.p_of_drop(list(sizes * signs)) for signs in itertools.product([-1, 1], repeat=10)]
+    p_values = [fixed.p_of_drop(list(sizes * signs)) for signs in itertools.product([-1, 1], repeat=10)]
     assert alpha / 2 < np.mean(np.array(p_values) <= alpha) <= alpha
 
 
@@ -72,7 +72,7 @@ def test_paired_interval_matches_bonett_and_prices_formula(lost, gained, same):
     n = lost + gained + same + 2
     down, up = (lost + 1) / n, (gained + 1) / n
     expected = norm.interval(0.95, up - down, math.sqrt((up + down - (up - down) ** 2) / n))
-    assert stats.paired_interval(changes(lost, gained, same)) == pytest.approx(np.clip(expected, -1, 1))
+    assert fixed.paired_interval(changes(lost, gained, same)) == pytest.approx(np.clip(expected, -1, 1))
 
 
 @pytest.mark.parametrize("alpha", [0.05, 0.005])
@@ -82,13 +82,13 @@ def test_anytime_interval_ends_where_the_evidence_is_one_over_alpha(wins, n, alp
         likelihood = special.xlogy(wins, rate) + special.xlog1py(n - wins, -rate)
         return math.exp(special.betaln(wins + 1, n - wins + 1) - likelihood)
 
-    low, high = stats.anytime_interval(outcomes(wins, n), alpha)
+    low, high = fixed.anytime_interval(outcomes(wins, n), alpha)
     assert low <= wins / n <= high
     assert low == 0 if wins == 0 else evidence_against(low) == pytest.approx(1 / alpha)
     assert high == 1 if wins == n else evidence_against(high) == pytest.approx(1 / alpha)
 
 
-@pytest.mark.parametrize(("interval", "holds"), [(stats.anytime_interval, True), (stats.wilson, False)])
+@pytest.mark.parametrize(("interval", "holds"), [(fixed.anytime_interval, True), (fixed.wilson, False)])
 @pytest.mark.parametrize("rate", [0.1, 0.5])
 def test_only_the_anytime_interval_survives_a_look_after_every_case(rate, interval, holds):
     never_missed = np.ones(1)  # the chance of each number of wins, with the rate inside every interval so far
@@ -103,7 +103,7 @@ def test_only_the_anytime_interval_survives_a_look_after_every_case(rate, interv
 )
 def test_the_detectable_drop_is_caught_four_times_in_five(n, each_way, margin):
     """At worst, when the whole drop comes as new disagreements."""
-    drop = stats.detectable_drop(changes(each_way, each_way, n - 2 * each_way), 0.025, margin)
+    drop = fixed.detectable_drop(changes(each_way, each_way, n - 2 * each_way), 0.025, margin)
     lost, gained = np.array([(lost, gained) for lost in range(n + 1) for gained in range(n + 1 - lost)]).T
     chances = [each_way / n + drop, each_way / n, 1 - 2 * each_way / n - drop]
     likelihood = multinomial.pmf(np.column_stack([lost, gained, n - lost - gained]), n, chances)
@@ -112,7 +112,7 @@ def test_the_detectable_drop_is_caught_four_times_in_five(n, each_way, margin):
 
 
 def test_too_few_examples_can_detect_nothing():
-    assert stats.detectable_drop([0.0] * 5, 0.025) is None
+    assert fixed.detectable_drop([0.0] * 5, 0.025) is None
 
 
 def pairing(before, after, model="m"):

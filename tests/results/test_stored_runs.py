@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_connections.errors import UsageError
-from pytest_connections.results.files import dump_run, read_run
+from pytest_connections._util.errors import UsageError
+from pytest_connections.storage.run_file import dump_run, read_run
 from tests.project import ROOT
 
 STORED = ROOT / "tests" / "stored"

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.connections.formats.records import LAYOUTS, MAX_BYTES, FormatError, Record
 from pytest_connections.connections.formats.tables import parse_table
-from pytest_connections.errors import UsageError
 
 _NOT_SPACE = re.compile(r"\S")
 

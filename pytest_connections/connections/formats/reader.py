@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.connections.formats.dates import Dates, date_in_name
 from pytest_connections.connections.formats.drafts import Draft
 from pytest_connections.connections.formats.files import puzzle_files, read_records
@@ -14,7 +15,6 @@ from pytest_connections.connections.formats.layouts import find_drafts
 from pytest_connections.connections.formats.puzzle_set import PuzzleSet, Skipped
 from pytest_connections.connections.formats.records import LAYOUTS, FormatError
 from pytest_connections.connections.puzzle import Puzzle, UnplayableError, fold
-from pytest_connections.errors import UsageError
 
 
 def read_puzzles(path: Path | str) -> PuzzleSet:

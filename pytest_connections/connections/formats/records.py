@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from pytest_connections.errors import UsageError
+from pytest_connections._util.errors import UsageError
 
 MAX_BYTES = 50_000_000
 MAX_DEPTH = 50

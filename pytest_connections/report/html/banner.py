@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pytest_connections.report.notes import caveats, gathered
-from pytest_connections.report.tables import arm_label
+from pytest_connections.report.tables.notes import caveats, gathered
+from pytest_connections.report.tables.sections import arm_label
 from pytest_connections.results.leaderboard import comparable_tasks, standings
 from pytest_connections.results.run import Against, Comparison, Program, Run
 from pytest_connections.results.wording import changed, counted, estimated, measured, noise

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_connections.report.html.plays import Plays, in_script
-from pytest_connections.report.tables import arm_label
-from pytest_connections.results.flips import flips
+from pytest_connections.report.tables.sections import arm_label
+from pytest_connections.results.comparison.flips import flips
 from pytest_connections.results.gist import expected_of, question_of
 from pytest_connections.results.leaderboard import comparable_tasks
 from pytest_connections.results.run import Against, Arm, Case, Comparison, Run

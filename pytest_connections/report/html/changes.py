@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from pytest_connections.report import tables
 from pytest_connections.report.html.cases import other_side
 from pytest_connections.report.html.rates import RatePlot, change_plot
-from pytest_connections.results.flips import prompts_of
+from pytest_connections.report.tables import sections
+from pytest_connections.results.comparison.flips import prompts_of
 from pytest_connections.results.prompts import PromptDiff, diff_prompts
 from pytest_connections.results.run import Comparison, Run
 from pytest_connections.results.wording import changed, counted
@@ -19,7 +19,7 @@ class Changes:
     summary: str
     has_dropped: bool
     plot: RatePlot
-    table: tables.Table
+    table: sections.Table
     prompts: PromptDiff | None
     links: list[tuple[str, str]]  # a label, and the state of the list of cases
 
@@ -41,7 +41,7 @@ def _changes(run: Run, comparison: Comparison, group: int, number: int) -> Chang
         summary=f"{changed(overall)} points on {counted(overall.examples, 'example')}",
         has_dropped=bool(comparison.regressions),
         plot=change_plot(run.arms[number], comparison),
-        table=tables.changes(run, comparison),
+        table=sections.changes(run, comparison),
         prompts=diff_prompts(*prompts) if prompts and not is_with_its_gate else None,
         links=[
             (

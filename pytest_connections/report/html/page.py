@@ -8,8 +8,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pytest_connections.report import history, tables
 from pytest_connections.report.html import banner, cases, changes, costs, rates, trends
+from pytest_connections.report.tables import history, sections
 from pytest_connections.results import prompts, wording
 from pytest_connections.results.gist import without_files
 from pytest_connections.results.history import Trend
@@ -17,7 +17,7 @@ from pytest_connections.results.leaderboard import comparable_tasks
 from pytest_connections.results.run import Program, Run, Verdict
 
 _PACKAGE = "pytest_connections.report.html"
-_DRAWN_ELSEWHERE = (tables.Kind.HEADLINE, tables.Kind.CONFUSION, tables.Kind.CHANGES, tables.Kind.GATES)
+_DRAWN_ELSEWHERE = (sections.Kind.HEADLINE, sections.Kind.CONFUSION, sections.Kind.CHANGES, sections.Kind.GATES)
 
 _TEMPLATES = Environment(
     loader=PackageLoader(_PACKAGE, "assets"),
@@ -36,7 +36,7 @@ def render(run: Run) -> str:
 
 
 def pieces(run: Run) -> Iterator[str]:
-    groups, all_tables = comparable_tasks(run), tables.tables(run)
+    groups, all_tables = comparable_tasks(run), sections.tables(run)
     columns: dict[object, tuple[int, int]] = {
         arm.id: (group, number)
         for group, tasks in enumerate(groups)
@@ -52,8 +52,8 @@ def pieces(run: Run) -> Iterator[str]:
         facts=banner.facts(run),
         causes=causes,
         progress=banner.progress(run),
-        spending=tables.spending(run),
-        headlines=[table for table in all_tables if table.kind is tables.Kind.HEADLINE],
+        spending=sections.spending(run),
+        headlines=[table for table in all_tables if table.kind is sections.Kind.HEADLINE],
         checks=sorted(run.checks, key=lambda check: check.verdict is Verdict.PASSED),
         changes=changes.changes(run, columns),
         plots={", ".join(tasks): found for tasks in groups if (found := _plots(run, tasks))},

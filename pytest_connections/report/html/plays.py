@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from pytest_connections.report.case_text import outline, shown_detail, shown_scores
 from pytest_connections.report.html.texts import SHORTEST, Texts
 from pytest_connections.report.passages import Folder, Passage, call_facts, call_title
-from pytest_connections.report.transcript import outline, shown_detail, shown_scores
 from pytest_connections.results.gist import answer_of, with_data_urls
 from pytest_connections.results.run import Case
 from pytest_connections.results.wording import counted, dollars, duration

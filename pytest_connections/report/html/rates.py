@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from pytest_connections.report.tables import arm_label
-from pytest_connections.results.classes import MACRO_F1
+from pytest_connections.report.tables.sections import arm_label
 from pytest_connections.results.gates import Gate
 from pytest_connections.results.leaderboard import Standing, standings
 from pytest_connections.results.measure import Estimate, Slice, by_slice, estimate
 from pytest_connections.results.run import Arm, ArmId, Case, Change, Comparison, Run, judged_arms
+from pytest_connections.results.stats.classes import MACRO_F1
 from pytest_connections.results.wording import changed, counted, estimated, percent
 
 MOST_SLICES = 12

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pytest_connections.report.history import commit_of, step_text
+from pytest_connections.report.tables.history import commit_of, step_text
 from pytest_connections.results.history import Trend
 from pytest_connections.results.measure import Estimate
 from pytest_connections.results.wording import estimated, points

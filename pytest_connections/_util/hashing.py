@@ -1,0 +1,9 @@
+"""Fingerprints of data."""
+
+import hashlib
+import json
+
+
+def fingerprint(*parts: object) -> str:
+    """A short name for JSON data, the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

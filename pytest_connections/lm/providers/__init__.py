@@ -1,0 +1,1 @@
+"""Models and their providers: names, routes, prices, and what their errors mean."""

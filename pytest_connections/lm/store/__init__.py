@@ -1,0 +1,1 @@
+"""Paid replies on disk, and which of them a run may reuse."""

@@ -1,0 +1,1 @@
+"""What a metric may return, and the metrics that come ready."""

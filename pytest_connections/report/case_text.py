@@ -1,0 +1,122 @@
+"""A case as text for a terminal: how it went, then its calls."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from pytest_connections.report.passages import Folder, Passage, call_facts, call_title
+from pytest_connections.report.text import one_line, printable
+from pytest_connections.results.calls import Call
+from pytest_connections.results.gist import without_files
+from pytest_connections.results.run import Arm, Case
+from pytest_connections.results.view import Row, View
+
+LONGEST_TEXT = 2000
+SIGNS = {"right": "✓", "wrong": "✕", "invalid": "!", "": " "}
+
+
+def render_case(case: Case, arm: Arm | None = None, folder: Folder | None = None, *, full: bool = False) -> str:
+    """`folder` knows the run's other cases. With `full`, nothing is folded or shortened."""
+    repeat = f", repeat {case.repeat}" if case.repeat else ""
+    arm = arm or Arm(**case.arm._asdict(), collected=1, selected=1)
+    title = f"{case.task} {case.id} on {case.model} ({case.program}{repeat}): {arm.outcome(case)}"
+    scores = [f"{name} {value:g}" for name, value in shown_scores(case).items()]
+    lines = [one_line(title), *indented(outline({"error": case.error, "scores": scores, **shown_detail(case)}, full))]
+    if case.view:
+        lines += indented(_view(case.view))
+    requests = (folder or Folder()).requests(case.calls)
+    for number, (call, request) in enumerate(zip(case.calls, requests, strict=True), start=1):
+        lines += ["", *indented(call_lines(number, call, request, full=full))]
+    return printable("\n".join(lines))
+
+
+def shown_scores(case: Case) -> dict[str, float]:
+    """Those that say more than the outcome does."""
+    implied = {"success"} if case.scores.get("score") != case.success else {"success", "score"}
+    return {name: value for name, value in case.scores.items() if name not in implied}
+
+
+def shown_detail(case: Case) -> dict[str, Any]:
+    """A view stands for all of the detail but its sentences, such as feedback, and the calls for ReAct's history."""
+    if case.view:
+        return {name: value for name, value in case.detail.items() if isinstance(value, str)}
+    prediction = case.detail.get("prediction")
+    if case.calls and isinstance(prediction, dict) and "termination_reason" in prediction:
+        return case.detail | {"prediction": {name: value for name, value in prediction.items() if name != "history"}}
+    return case.detail
+
+
+def indented(lines: Iterable[str], indent: str = "  ") -> list[str]:
+    return [indent + line if line else "" for line in lines]
+
+
+def call_lines(number: int, call: Call, request: Sequence[Passage], *, full: bool = False) -> list[str]:
+    lines = [one_line(f"Call {number}: {call_title(call)}. {call_facts(call)}")]
+    reply = [Passage("reply" if role == "assistant" else role, text) for role, text in call.reply]
+    if call.error is not None:
+        reply.append(Passage("error", call.error))
+    for role, text, fold in [*request, *reply]:
+        if role:
+            lines.append(f"  {role}:")
+        if fold and not full:
+            lines.append(f"{'  | ' if len(lines) > 1 else '  '}[{fold}]")
+        else:
+            lines += [f"  | {line}".rstrip() for line in readable(text, full).splitlines()]
+    return lines
+
+
+def row_line(row: Row) -> str:
+    color = f" ({row.colors[0]})" if len(row.colors) == 1 else ""
+    return one_line(f"{SIGNS[row.mark]} {', '.join(row.tiles) or row.note}{color}" + (row.label and f": {row.label}"))
+
+
+def _view(view: View) -> Iterator[str]:
+    yield one_line(view.summary)
+    if view.answer:
+        yield "answer:"
+        yield from indented(map(row_line, view.answer), "    ")
+    if view.turns:
+        yield "turns:"
+    for number, row in enumerate(view.turns, start=1):
+        yield f"{number:>2}. {row_line(row)}"
+        if row.tiles and row.note:
+            yield f"      {one_line(row.note)}"
+
+
+def readable(text: str, full: bool = False) -> str:
+    text = without_files(text)
+    if full or len(text) <= LONGEST_TEXT:
+        return text
+    half = LONGEST_TEXT // 2
+    return f"{text[:half]}\n[{len(text) - LONGEST_TEXT:,} more characters, which `show --full` prints]\n{text[-half:]}"
+
+
+def outline(data: dict[str, Any], full: bool) -> Iterator[str]:
+    for name, value in data.items():
+        if isinstance(value, dict):
+            yield one_line(f"{name}:")
+            yield from indented(outline(value, full))
+        elif _is_records(value):
+            yield one_line(f"{name}:")
+            for number, record in enumerate(value, start=1):
+                yield from _record(number, record, full)
+        elif text := readable(_text(value), full):
+            first, *rest = text.splitlines()
+            yield from [f"{one_line(name)}: {first}", *(f"  | {line}" for line in rest)]
+
+
+def _record(number: int, record: dict[str, Any], full: bool) -> Iterator[str]:
+    if any(isinstance(value, dict) or _is_records(value) for value in record.values()):
+        first, *rest = list(outline(record, full)) or [""]
+        yield from [f"{number:>2}. {first}", *indented(rest, "    ")]
+    else:
+        yield "  - " + one_line(readable(" | ".join(filter(None, map(_text, record.values()))), full))
+
+
+def _is_records(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None else str(value)

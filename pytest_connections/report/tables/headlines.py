@@ -1,0 +1,148 @@
+"""The tables that answer a run's question, with a row for each model: which is best, did it help, did it drop."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from pytest_connections.report.tables import notes
+from pytest_connections.report.tables.table import Kind, Table, arm_label
+from pytest_connections.results.calls import Asker
+from pytest_connections.results.leaderboard import Standing, standings
+from pytest_connections.results.measure import estimate
+from pytest_connections.results.run import Against, Case, Change, Comparison, Compile, Program, Run, known_sum
+from pytest_connections.results.stats.classes import MACRO_F1
+from pytest_connections.results.wording import changed, counted, dollars, duration, estimated, measured, noise, percent
+
+
+def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
+    """Of the models of one task, or of tasks that differ only in their program."""
+    if len({(arm.task, arm.model) for arm in run.arms if arm.task in tasks}) < 2:
+        return None
+    ranked = standings(run, *tasks)
+    if len(ranked) < 2:
+        return None
+    cases = run.cases_by_arm()
+    shared = ranked[0].rate.examples
+    columns = {
+        "model" if len(tasks) == 1 else "program": [_name(each, ranked, run) for each in ranked],
+        "success (95% interval)": [estimated(each.rate) for each in ranked],
+        "standing": [str(each.position) for each in ranked],
+    }
+    if all(each.arm.has_macro_f1 for each in ranked):
+        scores = [estimate(each.arm, each.cases, MACRO_F1) for each in ranked]
+        columns[MACRO_F1] = [percent(score.mean) if score else "-" for score in scores]
+    wholes = [whole for each in ranked if (whole := estimate(each.arm, cases[each.arm.id]))]
+    if any(whole.examples > shared for whole in wholes):
+        columns["on all played"] = [f"{percent(whole.mean)} of {whole.examples}" for whole in wholes]
+    has_room = len(columns) == 3
+    columns["cost"] = [dollars(each.cost) for each in ranked]
+    if has_room:
+        columns["per success"] = [dollars(each.cost_per_success) if each.rate.mean else "-" for each in ranked]
+    columns["time/case"] = [duration(each.seconds_per_case) for each in ranked]
+    subject = ", ".join(tasks)
+    if len({each.arm.model for each in ranked}) == 1:
+        subject += f" on {ranked[0].arm.model}"
+    if all(each.arm.program is Program.COMPILED for each in ranked):
+        subject += " (compiled)"
+    title = f"{subject}: leaderboard, on {counted(shared, 'shared example')}"
+    return Table(title, list(columns), [list(row) for row in zip(*columns.values(), strict=True)], kind=Kind.HEADLINE)
+
+
+def _name(standing: Standing, ranked: Sequence[Standing], run: Run) -> str:
+    arm = standing.arm
+    if all(each.arm.model == arm.model for each in ranked):
+        return arm.task
+    label = arm.model if all(each.arm.program is arm.program for each in ranked) else arm_label(arm, run)
+    return label if all(each.arm.task == arm.task for each in ranked) else f"{arm.task} on {label}"
+
+
+def lifts(run: Run, task: str) -> Table | None:
+    found = [each for each in run.comparisons if each.task == task and each.against is Against.BASELINE_PROGRAM]
+    if not found:
+        return None
+    found.sort(key=lambda lift: lift.changes[0].before - lift.changes[0].after)
+    compiles = {each.model: each for each in run.compiles if each.task == task}
+    sizes = sorted({lift.changes[0].examples for lift in found})
+    held_out = counted(sizes[-1], "held-out example")
+    return Table(
+        f"{task}: lift from optimizing, on {f'{sizes[0]} to ' if len(sizes) > 1 else ''}{held_out}",
+        ["model", "before", "after", "lift (95% interval)", "", "duration", "cost"],
+        [_lift_row(lift, compiles.get(lift.model), run) for lift in found],
+        notes.gathered([(model, [_recipe(each)]) for model, each in compiles.items()]),
+        kind=Kind.HEADLINE,
+    )
+
+
+def _lift_row(lift: Comparison, compile: Compile | None, run: Run) -> list[str]:
+    """The duration is the compile's. The cost is that of the compile and both evals, as their replies were bought."""
+    overall = lift.changes[0]
+    cases = [case for case in run.cases if (case.task, case.model) == (lift.task, lift.model)]
+    costs = [cost for case in cases for cost in (case.cost, case.metric_cost)]
+    costs.append(-_counted_twice(cases))
+    if compile:
+        costs += [compile.usage.cost, compile.reused_cost]
+    took = duration(compile.seconds) if compile and compile.seconds else "-"
+    return [lift.model, *measured(overall), changed(overall), noise(overall), took, dollars(known_sum(costs))]
+
+
+def _counted_twice(cases: Sequence[Case]) -> float:
+    """Where the compile left a predictor as it was, both programs are given one reply, which was bought once."""
+    uses = Counter(
+        (case.repeat, call.request, call.reply, call.seconds, call.cost)
+        for case in cases
+        for call in case.calls
+        if call.cost and call.request and call.asker is not Asker.TEST
+    )
+    return sum(cost * (count - 1) for (*_, cost), count in uses.items())
+
+
+def _recipe(compile: Compile) -> str:
+    sizes = f"{compile.train} training and {compile.validation} validation examples"
+    return f"{compile.optimizer} on {sizes}{', kept from an earlier run' if compile.kept else ''}."
+
+
+def against_baselines(run: Run) -> Table | None:
+    """Overall success, and any other row that dropped."""
+    found = [each for each in run.comparisons if each.against is Against.BASELINE_RUN]
+    if not found:
+        return None
+    is_repeated = len({each.arm for each in found}) < len(found)
+    names = [f"{run.name_of(each)} ({each.earlier_name})" if is_repeated else run.name_of(each) for each in found]
+    rows = []
+    for name, comparison in zip(names, found, strict=True):
+        overall, *others = comparison.changes
+        rows.append([name, *change_cells(overall), change_verdict(overall, comparison)])
+        rows += [[f"… {change.label}", *change_cells(change), "DROP"] for change in others if change.regressed]
+    remarks = [(name, notes.on_comparison(each)) for name, each in zip(names, found, strict=True)]
+    files = ", ".join(dict.fromkeys(each.earlier_name for each in found if each.earlier_name))
+    return Table(
+        f"Success against the baseline {files}".rstrip(),
+        ["model", "examples", "before", "after", "change (95% interval)", "verdict"],
+        rows,
+        notes.gathered(remarks) + _limits(found, run),
+        kind=Kind.HEADLINE,
+    )
+
+
+def change_cells(change: Change) -> list[str]:
+    return [str(change.examples), *measured(change), changed(change)]
+
+
+def change_verdict(change: Change, comparison: Comparison) -> str:
+    if change.regressed:
+        return "DROP"
+    return "undecided" if comparison.undecided else "ok"
+
+
+def _limits(comparisons: Sequence[Comparison], run: Run) -> list[str]:
+    """What the comparisons that found no drop could have missed."""
+    stopped = {arm.id for arm in run.arms if arm.stopped_early}
+    clear = [each for each in comparisons if not each.regressions]
+    limits = []
+    if any(each.arm in stopped for each in clear):
+        limits.append("After an early stop, only overall success is tested.")
+    caught = [each.changes[0].detectable for each in clear if each.arm not in stopped]
+    if None in caught:
+        limits.append("So few examples could not be relied on to show any drop.")
+    elif caught:
+        limits.append(f"A drop of under {100 * max(filter(None, caught)):.0f} points could have gone unseen.")
+    return limits

@@ -1,0 +1,47 @@
+"""The history of a task and model, as a table for the terminal and the page."""
+
+from pytest_connections.report.tables.sections import Table
+from pytest_connections.results.history import Point, Step, Trend
+from pytest_connections.results.run import Program
+from pytest_connections.results.wording import differing, dollars, estimated, listed, points
+
+KEY = (
+    "A step is the change in points from the last whole run, on the examples that both played. UP and DOWN mark those "
+    "that a paired test tells from noise, as it will by chance for one step in 20. Times are UTC."
+)
+MOST_UNSTABLE = 20
+
+
+def table(trend: Trend) -> Table:
+    rules = f" ({trend.rules} rules)" if trend.rules else ""
+    headers = ["run", "started", "commit", "examples", "success (95% interval)", "step", "cost"]
+    rows, notes = [], []
+    for point, step in zip(trend.points, trend.steps, strict=True):
+        started = f"{point.run.started:%Y-%m-%d %H:%M}"
+        figures = [f"{point.rate.examples:,}", estimated(point.rate), step_text(point, step), dollars(point.cost)]
+        name = f"{point.name} (compiled)" if point.arm.program is Program.COMPILED else point.name
+        rows.append([name, started, commit_of(point), *figures])
+        if step and (step.differences or step.is_significant):
+            notes.append(f"From {step.earlier.name} to {point.name}, what differs: {differing(step.differences)}.")
+    if trend.unstable:
+        named = [f"{each.id} ({each.successes} of {each.plays})" for each in trend.unstable]
+        success, failure, _ = trend.points[-1].arm.words
+        notes.append(
+            f"Unstable, {success} at times and {failure} at others with no change: {listed(named, MOST_UNSTABLE)}."
+        )
+    return Table(title=f"{trend.task}{rules} on {trend.model}", headers=headers, rows=rows, notes=notes)
+
+
+def commit_of(point: Point) -> str:
+    commit = point.run.source_of(point.arm).commit
+    return " ".join(filter(None, [commit[:8] + commit[40:], point.run.branch])) or "-"
+
+
+def step_text(point: Point, step: Step | None) -> str:
+    if point.is_biased:
+        return "stopped early" if point.arm.stopped_early else "incomplete"
+    if step is None:
+        return "-"
+    if not step.is_significant:
+        return points(step.change)
+    return f"{points(step.change)} {'UP' if step.change > 0 else 'DOWN'}"

@@ -1,0 +1,83 @@
+"""What a reader must know to trust a table, in sentences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from pytest_connections.results.calls import Asker
+from pytest_connections.results.run import Arm, Case, Comparison
+from pytest_connections.results.wording import counted, differing, listed
+
+
+def caveats(arm: Arm, cases: Sequence[Case]) -> list[str]:
+    return [*_on_selection(arm, cases), *_on_calls(cases), *_on_errors(cases)]
+
+
+def _on_selection(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
+    if arm.origin:
+        yield f"played the compiled program in {arm.origin}."
+    if arm.selected < arm.collected:
+        yield f"only {arm.selected} of {arm.collected} cases were selected, and the gates see only those."
+    if arm.skipped:
+        yield f"{arm.skipped} of {arm.selected} cases were skipped, and the gates do not see them."
+    if arm.left_out:
+        yield f"{counted(arm.left_out, 'example')} left out: a compile saw them or gives them away."
+    if arm.stopped_early:
+        yield f"stopped early, after {len(cases)} of {arm.selected} cases. The intervals allow for that."
+    elif len(cases) < arm.selected - arm.skipped:
+        yield f"only {len(cases)} of {arm.selected} cases are in{', so the rates may be biased' if cases else ''}."
+
+
+def _on_calls(cases: Sequence[Case]) -> Iterator[str]:
+    calls = [call for case in cases for call in case.calls if call.asker is Asker.PROGRAM]
+    for predictor, model in sorted({(call.predictor, call.model) for call in calls if not call.under_test}):
+        yield f"{predictor or 'a call outside any predictor'} has its own model, {model}."
+    misses: Counter[str] = Counter()
+    for case in cases:
+        misses.update(case.misses)
+    mishaps = []
+    if misses:
+        mishaps.append("misses: " + ", ".join(f"{count} {cause}" for cause, count in misses.most_common()))
+    if second_tries := sum(call.second_try for call in calls):
+        mishaps.append(f"{second_tries:,} second {'try' if second_tries == 1 else 'tries'}")
+    raised = [count for case in cases if (count := sum(call.tool_errors for call in case.calls))]
+    if raised:
+        mishaps.append(f"tools raised {counted(sum(raised), 'time')}, in {counted(len(raised), 'case')}")
+    if mishaps:
+        advice = " Raise the limit with --eval-lm max_tokens=N." if "cut off" in misses else ""
+        yield f"{'; '.join(mishaps)}.{advice}"
+
+
+def _on_errors(cases: Sequence[Case]) -> Iterator[str]:
+    for error, count in Counter(case.error for case in cases if case.error).most_common(3):
+        yield f"{counted(count, 'error')}: {error}"
+
+
+def on_comparison(comparison: Comparison) -> list[str]:
+    """What differs from a baseline, and what was not compared."""
+    differences = [*comparison.differences, "some labels"] if comparison.relabelled else comparison.differences
+    notes = [f"What differs: {differing(differences)}."]
+    if comparison.unrecorded:
+        notes.append(f"Not recorded in format 1, so not checked: {listed(comparison.unrecorded)}. Save a new baseline.")
+    if comparison.relabelled:
+        notes.append(f"{counted(comparison.relabelled, 'example')} left out: the labels have changed.")
+    if comparison.unpaired:
+        notes.append(f"{counted(comparison.unpaired, 'example')} left out: not in the baseline.")
+    return notes
+
+
+def gathered(notes: Sequence[tuple[str, list[str]]]) -> list[str]:
+    """Each note once, after the names of those that it is about, unless it is about all."""
+    about: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, its_notes in notes:
+        for note in its_notes:
+            about[note][name] = None
+    everyone = {name for name, _ in notes}
+    lines = []
+    for note, names in about.items():
+        if names.keys() != everyone:
+            lines.append(f"{listed(list(names), 3)}: {note}")
+        elif len(everyone) > 1 or note[0].isupper():
+            lines.append(note)
+        else:
+            lines.append(f"{next(iter(names))}: {note}")
+    return lines

@@ -1,0 +1,1 @@
+"""One arm against another: baselines, paired changes and early stopping."""

@@ -1,0 +1,85 @@
+"""The examples that went the other way than before, and where their two plays part."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from pytest_connections.results.calls import Call
+from pytest_connections.results.run import Against, Case, Comparison, Program, Run
+from pytest_connections.results.view import Row
+
+
+@dataclass(frozen=True)
+class Flip:
+    """`before` is None where the run file does not have the other side."""
+
+    before: Case | None
+    after: Case
+
+    @property
+    def call(self) -> int | None:
+        """The index of the first call with another question or reply. Instructions and demos do not count."""
+        if not (self.before and self.before.calls and self.after.calls):
+            return None
+        return _first_difference(*([_exchange(call) for call in case.calls] for case in (self.before, self.after)))
+
+    @property
+    def turn(self) -> int | None:
+        """The index of the first turn with another move, whatever the reasoning."""
+        if not (self.before and self.before.view and self.after.view):
+            return None
+        return _first_difference(*([_move(row) for row in view.turns] for view in (self.before.view, self.after.view)))
+
+    @property
+    def parting(self) -> str:
+        places = [f"{name} {at + 1}" for name, at in (("turn", self.turn), ("call", self.call)) if at is not None]
+        if places:
+            return f"They part at {' and at '.join(places)}."
+        if self.before and self.before.calls and self.after.calls:
+            return "Every reply is the same, so the cause lies in the code or the labels."
+        if not self.before:
+            return "The earlier answer is not in this run file."
+        return "" if self.before.calls else "The earlier run's calls are not at hand."
+
+
+def _exchange(call: Call) -> object:
+    return call.request[-1:], call.reply, call.error
+
+
+def _move(row: Row) -> object:
+    # Right tiles in another order are the same move.
+    return sorted(row.tiles) if row.mark == "right" else row.tiles, row.mark
+
+
+def _first_difference(before: list[object], after: list[object]) -> int | None:
+    return next((at for at, (old, new) in enumerate(zip_longest(before, after)) if old != new), None)
+
+
+def flips(run: Run, comparison: Comparison) -> list[Flip]:
+    """One for each flipped example, losses first. Of several repeats it takes one that flipped."""
+    earlier = comparison.earlier_cases
+    if comparison.against is Against.BASELINE_PROGRAM:
+        source = comparison.arm._replace(program=Program.BASELINE)
+        earlier = [case for case in run.cases if case.arm == source]
+    before = {(case.key, case.repeat): case for case in earlier}
+    plays: dict[str, list[Case]] = defaultdict(list)
+    for case in run.cases:
+        if case.arm == comparison.arm:
+            plays[case.id].append(case)
+
+    found = []
+    for success, ids in ((False, comparison.lost), (True, comparison.gained)):
+        for id in dict.fromkeys(ids):
+            pairs = [Flip(before.get((case.key, case.repeat)), case) for case in plays[id] if case.success is success]
+            flipped = [pair for pair in pairs if pair.before and pair.before.success is (not success)]
+            found += list({pair.after.key: pair for pair in reversed(flipped)}.values()) or pairs[:1]
+    return found
+
+
+def prompts_of(run: Run, comparison: Comparison) -> tuple[str, str] | None:
+    """Before and after, if both are at hand and they differ."""
+    prompts = {arm.id: arm.prompt for arm in run.arms}
+    before, after = comparison.earlier_prompt, prompts.get(comparison.arm, "")
+    if comparison.against is Against.BASELINE_PROGRAM:
+        before = prompts.get(comparison.arm._replace(program=Program.BASELINE), "")
+    return (before, after) if before and after and before != after else None

@@ -1,0 +1,124 @@
+"""A log of calls as the plain text that a run file keeps."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pytest_connections._util.writing import encodable
+from pytest_connections.results.calls import PARAGRAPH_BREAK, Asker, Call, Message
+
+if TYPE_CHECKING:
+    from dspy.lm15 import Request
+
+    from pytest_connections.runtime.call_log import LoggedCall
+
+_ROLES = {"thinking": "thinking", "refusal": "refusal", "tool_call": "tool call", "tool_result": "tool result"}
+# How ReAct tells a model without native tool calls that a tool raised.
+_TOOL_RAISED = "Execution error in "
+
+
+def transcript(calls: Sequence[LoggedCall]) -> list[Call]:
+    written: list[Call] = []
+    counted: set[tuple[Message, ...]] = set()
+    for call in calls:
+        request = _request(call.request) if call.request else []
+        # Before the first reply, an error can only be a demo's. A second try repeats the errors in other words.
+        may_have_run_tools = written and call.asker is Asker.PROGRAM and not call.second_try
+        written.append(
+            Call(
+                asker=call.asker,
+                predictor=call.predictor,
+                model=call.model,
+                under_test=call.under_test,
+                second_try=call.second_try,
+                error=call.error and encodable(call.error),
+                tool_errors=_new_tool_errors(request, counted) if may_have_run_tools else 0,
+                request=tuple(request),
+                **_outcome(call),
+            )
+        )
+    return written
+
+
+def _outcome(call: LoggedCall) -> dict[str, Any]:
+    reply = call.reply
+    if reply is None:
+        return {}
+    seconds = None if reply.seconds is None else round(reply.seconds, 4)
+    outcome: dict[str, Any] = {"reused": reply.reused, "cost": reply.cost, "seconds": seconds}
+    if response := reply.response:
+        outcome["prompt_tokens"] = response.usage.input_tokens
+        if call.request:  # an embedding's numbers are of no use to a reader
+            outcome["completion_tokens"] = response.usage.output_tokens
+            outcome["finish_reason"] = response.finish_reason
+            outcome["reply"] = _messages("assistant", response.message.parts)
+    return outcome
+
+
+def _request(request: Request) -> list[Message]:
+    messages: list[Message] = []
+    if isinstance(request.system, str):
+        messages.append(("system", encodable(request.system)))
+    elif request.system:
+        messages += _messages("system", request.system)
+    if request.tools:
+        messages.append(("tools", encodable("\n".join(map(_tool, request.tools)))))
+    for message in request.messages:
+        messages += _messages(message.role, message.parts)
+    return messages
+
+
+def _tool(tool: Any) -> str:
+    if tool.type != "function":
+        return str(tool.name)
+    return f"{tool.name}({_json(tool.parameters.get('properties', {}))}): {tool.description or ''}"
+
+
+def _messages(role: str, parts: Iterable[Any]) -> list[Message]:
+    """Text and images that stand together make one message, and any other part one of its own."""
+    messages: list[Message] = []
+    for part in parts:
+        kind, text = _ROLES.get(part.type, role), encodable(_text(part))
+        if part.type == "tool_result" and part.is_error:
+            kind = "tool error"
+        if messages and kind == role == messages[-1][0]:
+            text = messages.pop()[1].rstrip("\n") + PARAGRAPH_BREAK + text.lstrip("\n")
+        messages.append((kind, text))
+    return messages
+
+
+def _text(part: Any) -> str:
+    match part.type:
+        case "text" | "thinking" | "refusal":
+            return str(part.text)
+        case "tool_call":
+            return f"{part.name}({_json(part.input)})"
+        case "tool_result":
+            return f"{part.name or 'tool'}: " + PARAGRAPH_BREAK.join(map(_text, part.content))
+        case "citation":
+            return " ".join(filter(None, [part.title, part.url, part.text]))
+        case "data":
+            return _json(part.value)
+    if part.data:
+        return f"data:{part.media_type};base64,{part.data}"
+    return f"[{part.type}: {part.url or part.file_id or part.path}]"
+
+
+def _new_tool_errors(request: list[Message], counted: set[tuple[Message, ...]]) -> int:
+    """Those since the model last spoke, unless an earlier request told the same story."""
+    errors = 0
+    for position in reversed(range(len(request))):
+        role, text = request[position]
+        if role in ("assistant", "tool call"):
+            return errors
+        raised = 1 if role == "tool error" else text.count(_TOOL_RAISED)
+        if raised and (story := tuple(request[: position + 1])) not in counted:
+            counted.add(story)
+            errors += raised
+    return 0  # the model has not spoken, so it has called no tool
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,174 @@
+"""A compiled program as data, and its way to and from a snapshot or DSPy's JSON."""
+
+import json
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import dspy
+import yaml
+from pydantic import BaseModel
+
+from pytest_connections._dspy.formatting import get_dependency_versions
+from pytest_connections._util.errors import UsageError
+from pytest_connections._util.hashing import fingerprint
+from pytest_connections._util.plain import plain
+from pytest_connections._util.writing import write_whole
+from pytest_connections.copies import copy_of
+from pytest_connections.results.prompts import Prompt
+from pytest_connections.snapshots.file_format import FORMAT, dump_snapshot, parse_snapshot, prompts_text
+from pytest_connections.snapshots.predictors import every_predictor, prompt_of, saved_demos, set_prompt, signature_of
+from pytest_connections.snapshots.seen import Seen, not_given_away
+from pytest_connections.snapshots.source import remember_loading, seen_by, source_id
+from pytest_connections.task import Sample, Task
+
+M = TypeVar("M", bound=dspy.Module)
+
+
+class SavedProgram(BaseModel):
+    """The instructions and demos of a program's predictors.
+
+    `source` names what it was compiled from. `seen` and `seen_parts` are the examples that it must not be scored on,
+    as the keys and sketches of `Seen`. `evidence` is for reviewers, and never makes two programs differ.
+    """
+
+    task: str = ""
+    rules: str = ""
+    model: str = ""
+    evidence: dict[str, Any] = {}
+    predictors: dict[str, Prompt]
+    source: str | None = None
+    seen: list[str] | None = None
+    seen_parts: list[str] = []
+
+    @classmethod
+    def of(cls, program: dspy.Module, **facts: Any) -> Self:
+        prompts = {name: prompt_of(predictor) for name, predictor in program.named_predictors()}
+        return cls(predictors=prompts, **facts)
+
+    @property
+    def id(self) -> str:
+        return fingerprint({name: prompt.model_dump() for name, prompt in self.predictors.items()})
+
+    @property
+    def examples_seen(self) -> Seen:
+        return Seen(frozenset(self.seen or ()), frozenset(self.seen_parts))
+
+    def having_seen(self, more: Seen) -> Self:
+        seen = self.examples_seen | more
+        return self.model_copy(update={"seen": sorted(seen.keys) or None, "seen_parts": sorted(seen.sketches)})
+
+    def prompt_text(self) -> str:
+        return prompts_text(self.predictors)
+
+    def dumps(self) -> str:
+        return dump_snapshot(self.model_dump(exclude={"predictors"}), self.predictors)
+
+    def unseen(self, task: Task, samples: list[Sample]) -> list[Sample]:
+        """The samples that the task's program may be scored on when it has these prompts."""
+        frozen = {name: each for name, each in every_predictor(task.program).items() if name not in self.predictors}
+        prompts = [*self.predictors.values(), *map(prompt_of, frozen.values())]
+        rest = (self.examples_seen | seen_by(task.program)).rest(task, samples)
+        return not_given_away(task, rest, [demo for prompt in prompts for demo in prompt.demos])
+
+    def is_stale(self, program: dspy.Module, rules_text: str) -> bool:
+        """Whether loading this would hide an edit that was made to the source since the compile."""
+        if self.source in (None, source_id(program, rules_text)):
+            return False
+        # After DSPy's own load(), the program is this one already, and its source cannot be known.
+        return self.id != SavedProgram.of(program).id
+
+    def check_fits(self, program: dspy.Module) -> None:
+        ours = {name: prompt.signature for name, prompt in self.predictors.items()}
+        theirs = {name: signature_of(predictor) for name, predictor in program.named_predictors()}
+        if ours != theirs:
+            raise UsageError(f"The program was made for a different signature: {ours}, not {theirs}.")
+
+    def applied_to(self, program: M) -> M:
+        """A copy of `program` with these instructions and demos. Its models stay as they are."""
+        self.check_fits(program)
+        loaded = copy_of(program)
+        for name, predictor in loaded.named_predictors():
+            set_prompt(predictor, self.predictors[name])
+        return loaded
+
+
+def load_program(path: Path | str, program: M) -> M:
+    """Return a copy of `program` with the instructions and demos of a snapshot, or of DSPy's JSON.
+
+    Raises `ValueError` if the file is damaged, or if the source has changed since it was compiled.
+    """
+    saved = _read_current(Path(path), program)
+    loaded = saved.applied_to(program)
+    remember_loading(loaded, program, saved.examples_seen)
+    return loaded
+
+
+def export_program(program: dspy.Module, path: Path | str, *, snapshot: Path | str | None = None) -> None:
+    """Write the JSON that `program.load()` reads: the snapshot's program, or else `program` as it is.
+
+    Unlike DSPy's `save()`, it keeps the record of the examples seen, and never holds a model or its endpoint.
+    A snapshot is refused as `load_program` refuses it.
+    """
+    saved = _read_current(Path(snapshot), program) if snapshot else SavedProgram.of(program)
+    loaded = saved.applied_to(program)
+    loaded.set_lm(None)
+    facts = {"format": FORMAT} | saved.having_seen(seen_by(program)).model_dump(exclude={"predictors"})
+    metadata = {"dependency_versions": get_dependency_versions(), "pytest_connections": facts}
+    write_whole(Path(path), json.dumps(plain(loaded.dump_state()) | {"metadata": metadata}, indent=2) + "\n")
+
+
+def _read_current(path: Path, program: dspy.Module) -> SavedProgram:
+    saved = read_program(path, program)
+    # With no task to ask, the rules are those that the program holds.
+    rules_text = getattr(getattr(program, "rules", None), "text", "") if saved.rules else ""
+    if saved.is_stale(program, rules_text):
+        raise UsageError(f"{staleness(path)} Run --optimize again.")
+    return saved
+
+
+def staleness(path: Path) -> str:
+    return f"{path.name} is stale: the source's instructions, demos, fields or rules have changed since its compile."
+
+
+def read_program(path: Path, program: dspy.Module) -> SavedProgram:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        facts, prompts = _parse_dspy_json(text, program) if path.suffix == ".json" else parse_snapshot(text)
+        for name, predictor in program.named_predictors():
+            # Format 1 and DSPy's JSON also hold demos and fields that are never sent.
+            if name in prompts and prompts[name].signature == signature_of(predictor):
+                prompts[name].demos = saved_demos(prompts[name].demos, predictor.signature)
+        return SavedProgram.model_validate(facts | {"predictors": prompts})
+    except OSError as error:
+        raise UsageError(f"Cannot read the program {path}: {error.strerror}.") from None
+    except UsageError as error:
+        raise UsageError(f"Cannot use the program {path}: {error}.") from None
+    except (AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError) as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        raise UsageError(
+            f"{path} is damaged, or is neither a snapshot nor a JSON file from DSPy's save() ({cause})."
+        ) from None
+
+
+def _parse_dspy_json(text: str, program: dspy.Module) -> tuple[dict[str, Any], dict[str, Prompt]]:
+    data = json.loads(text)
+    facts = data.pop("metadata", {}).get("pytest_connections", {})
+    states = {"self": data} if "signature" in data else data
+    predictors = dict(program.named_predictors())
+    # DSPy saves no field names and loads by position. The prefixes, made from the names, stand in for them.
+    saved = {name: _prefixes(state["signature"]) for name, state in states.items()}
+    wanted = {name: _prefixes(predictor.signature.dump_state()) for name, predictor in predictors.items()}
+    if saved != wanted:
+        raise UsageError(f"it was made for a different signature, {saved}, not {wanted}")
+    return facts, {
+        name: Prompt(
+            signature=signature_of(predictor),
+            instructions=states[name]["signature"]["instructions"],
+            demos=states[name]["demos"],
+        )
+        for name, predictor in predictors.items()
+    }
+
+
+def _prefixes(signature_state: dict[str, Any]) -> str:
+    return " ".join(field["prefix"] for field in signature_state["fields"])

@@ -1,0 +1,94 @@
+"""Which examples a program has seen, and so must not be scored on."""
+
+import unicodedata
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pytest_connections._util.hashing import fingerprint
+from pytest_connections._util.plain import plain
+from pytest_connections.results.prompts import Demo
+from pytest_connections.task import Sample, Task
+
+_SHARE_OF_A_COPY = 3 / 4  # a copy has more than this share of its parts in one seen example
+_DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Examples as hashes, which keep a snapshot small and the data out of it.
+
+    `keys` name them exactly. `sketches` also know a copy that was retyped or corrected.
+    """
+
+    keys: frozenset[str] = frozenset()
+    sketches: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, task: Task, samples: Sequence[Sample]) -> Self:
+        return cls(frozenset(each.key for each in samples), frozenset(_sketch(task, each) for each in samples))
+
+    def __or__(self, other: "Seen") -> "Seen":
+        return Seen(self.keys | other.keys, self.sketches | other.sketches)
+
+    def rest(self, task: Task, samples: Iterable[Sample]) -> list[Sample]:
+        """The samples that are neither one of these examples nor a copy of one."""
+        if not self.keys:
+            return list(samples)
+        holders = defaultdict(list)
+        for sketch in self.sketches:
+            for start in range(0, len(sketch), _DIGITS):
+                holders[sketch[start : start + _DIGITS]].append(sketch)
+
+        def is_a_copy(sample: Sample) -> bool:
+            if parts := _part_hashes(task, sample):
+                shared = Counter(sketch for part in parts for sketch in holders.get(part, ()))
+                return max(shared.values(), default=0) > _SHARE_OF_A_COPY * len(parts)
+            inputs = plain(sample.example.inputs())
+            # Format 1 has no sketch of such an example, but its key is that of the copy with the padding cut off.
+            return _loosely(inputs) in self.sketches or fingerprint(_with_text(str.strip, inputs)) in self.keys
+
+        return [sample for sample in samples if sample.key not in self.keys and not is_a_copy(sample)]
+
+
+def not_given_away(task: Task, samples: Iterable[Sample], demos: Sequence[Demo]) -> list[Sample]:
+    """The samples that no demo answers, whole or in part. This needs no record of what a compile saw."""
+    answers = {answer for demo in demos for answer in task.kind.demo_answers(demo)}
+    shown: dict[tuple[str, ...], set[str]] = {}
+
+    def is_a_demo(sample: Sample) -> bool:
+        inputs = sample.example.inputs()
+        names = tuple(inputs.keys())
+        if names not in shown:
+            whole = [demo for demo in demos if all(name in demo for name in names)]
+            shown[names] = {_loosely({name: demo[name] for name in names}) for demo in whole}
+        return bool(shown[names]) and _loosely(plain(inputs)) in shown[names]
+
+    if not demos:
+        return list(samples)
+    return [each for each in samples if answers.isdisjoint(task.kind.answers(each.example)) and not is_a_demo(each)]
+
+
+def _sketch(task: Task, sample: Sample) -> str:
+    return "".join(sorted(_part_hashes(task, sample))) or _loosely(plain(sample.example.inputs()))
+
+
+def _part_hashes(task: Task, sample: Sample) -> set[str]:
+    return {f"{zlib.crc32(part.encode()):08x}"[:_DIGITS] for part in task.kind.parts(sample.example)}
+
+
+def _loosely(inputs: Any) -> str:
+    """Names inputs whatever their spacing, letter case and Unicode form."""
+    return fingerprint(
+        _with_text(lambda text: " ".join(unicodedata.normalize("NFKC", text).casefold().split()), inputs)
+    )
+
+
+def _with_text(change: Callable[[str], str], data: Any) -> Any:
+    if isinstance(data, dict):
+        return {name: _with_text(change, value) for name, value in data.items()}
+    if isinstance(data, list):
+        return [_with_text(change, value) for value in data]
+    return change(data) if isinstance(data, str) else data

@@ -1,0 +1,97 @@
+"""The transcripts of the runs in an eval folder, each stored once under its hash.
+
+A repeated run adds only its scores. No run file depends on another, so any of them may be deleted.
+"""
+
+import hashlib
+import sqlite3
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic_core import from_json, to_json
+
+from pytest_connections.results.calls import Message
+from pytest_connections.results.run import Case
+
+# A value of this size is stored apart, so that a new reply does not store a long input again.
+LARGE = 4096
+WAIT_SECONDS = 60  # for another run that is writing
+
+
+def store_path(kept_run: Path) -> Path:
+    return kept_run.resolve().parent.parent / "transcripts.sqlite"
+
+
+class TranscriptStore:
+    """A context manager, whose block is one transaction. In what it stores, a bare string is another row's id."""
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        address = f"{path.as_uri()}?mode={'ro' if read_only else 'rwc'}"
+        self._db = sqlite3.connect(address, timeout=WAIT_SECONDS, uri=True)
+        self._message_ids: dict[Message, str] = {}
+        self._get_shared = cache(self._get)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            if error_type is None:
+                self._db.commit()
+        finally:
+            self._db.close()
+
+    def put(self, case: Case) -> dict[str, Any]:
+        """Store a case's detail, view and calls, and return the rest with the means to find them."""
+        rest = dict(vars(case))
+        detail, view, calls = rest.pop("detail"), rest.pop("view"), rest.pop("calls")
+        written = [call.as_json(self._put_message) for call in calls]
+        reused = [position for position, call in enumerate(written) if call.pop("reused", False)]
+        fields = {name: self._put_field(value) for name, value in detail.items()}
+        return rest | {"transcript": self._put(to_json([fields, view, written])), "reused": reused}
+
+    def restore(self, case: dict[str, Any]) -> bool:
+        """Undo `put`, in place. Returns whether the store had it all."""
+        try:
+            fields, view, calls = self._get(case["transcript"])
+            detail = {name: self._resolved(value)[0] for name, value in fields.items()}
+            for position, call in enumerate(calls):
+                call["reused"] = position in case["reused"]
+                for side in ("request", "reply"):
+                    call[side] = [self._resolved(message) for message in call.get(side, ())]
+        except (KeyError, zlib.error):
+            return False
+        case.update(detail=detail, view=view, calls=calls)
+        return True
+
+    def _put_field(self, value: object) -> object:
+        data = to_json([value])
+        return self._put(data) if len(data) >= LARGE else [value]
+
+    def _put_message(self, message: Message, is_last: bool) -> object:
+        """Instructions and demos are stored apart too. They are never last in a request."""
+        if is_last and len(message[1]) < LARGE:
+            return message
+        if message not in self._message_ids:
+            self._message_ids[message] = self._put(to_json(message))
+        return self._message_ids[message]
+
+    def _put(self, data: bytes) -> str:
+        if not self._db.in_transaction:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._db.execute("CREATE TABLE IF NOT EXISTS texts (id TEXT PRIMARY KEY, zlib_json BLOB NOT NULL)")
+        id = hashlib.sha256(data).hexdigest()[:24]
+        if not self._db.execute("SELECT 1 FROM texts WHERE id = ?", (id,)).fetchone():
+            self._db.execute("INSERT INTO texts VALUES (?, ?)", (id, zlib.compress(data, 1)))
+        return id
+
+    def _resolved(self, value: Any) -> Any:
+        return self._get_shared(value) if isinstance(value, str) else value
+
+    def _get(self, id: str) -> Any:
+        row = self._db.execute("SELECT zlib_json FROM texts WHERE id = ?", (id,)).fetchone()
+        if row is None:
+            raise KeyError(id)
+        return from_json(zlib.decompress(row[0]))
