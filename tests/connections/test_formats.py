@@ -139,6 +139,32 @@ def test_bare_layouts(read, content):
     assert boards(read("p.json", content)) == [FIRST, SECOND]
 
 
+def test_themes_to_words_alone_in_a_list_or_under_dates(read):
+    assert boards(read("p.json", FIRST)) == [FIRST]
+    assert boards(read("p.json", [FIRST, SECOND])) == [FIRST, SECOND]
+    assert boards(read("p.jsonl", f"{json.dumps(FIRST)}\n{json.dumps(SECOND)}")) == [FIRST, SECOND]
+    found = read("p.yml", yaml.safe_dump({"2024-05-01": FIRST, "2024-05-02": SECOND}))
+    assert (ids(found), boards(found)) == (["2024-05-01", "2024-05-02"], [FIRST, SECOND])
+    assert colors(found.puzzles[0]) == [None] * 4
+
+
+@pytest.mark.parametrize("theme", ["GAMES", "Categories", "WORDS", "Date", "TAGS", "CARDS", "Color", "SOLUTIONS"])
+@pytest.mark.parametrize("saved", [lambda p: p, lambda p: [p], lambda p: {"2024-05-01": p}])
+def test_a_theme_may_have_the_name_of_a_field(read, theme, saved):
+    puzzle = {theme if name == "Fish" else name: words for name, words in SECOND.items()}
+    assert boards(read("p.json", saved(puzzle))) == [puzzle]
+
+
+def test_themes_to_words_beside_details(read):
+    [puzzle] = read("p.json", {**HEAD, "tags": ["easy"], **FIRST}).puzzles
+    assert (puzzle.id, puzzle.date, puzzle.tags, board(puzzle)) == ("7", datetime.date(2024, 1, 31), ("easy",), FIRST)
+
+
+def test_a_theme_that_lacks_a_word_is_reported(read):
+    found = read("p.json", {"2024-05-01": FIRST, "2024-05-02": SECOND | {"Fish": ["COD"]}})
+    assert found.skipped == [Skipped("2024-05-02", "not four by four: its groups have 1, 4, 4, 4 words")]
+
+
 def test_unquoted_yaml_is_text(read):
     [puzzle] = read(
         "p.yaml",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from pytest_connections.connections.formats.records import FormatError
+from pytest_connections._util.reading import FormatError
 from pytest_connections.connections.puzzle import fold
 
 _MONTH_NAMES = "january february march april may june july august september october november december"

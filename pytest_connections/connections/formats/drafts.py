@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pytest_connections.connections.formats.fields import Fields, fields_of, plain_name
+from pytest_connections._util.spreadsheet import plain_name
+from pytest_connections.connections.formats.fields import Fields, fields_of
 from pytest_connections.connections.puzzle import GROUP_COUNT, Color, Group, fold
 
 _NO_VALUE = {"null", "~", "none", "nan", "n/a", "#n/a"}

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from pytest_connections.connections.puzzle import fold
+from pytest_connections._util.spreadsheet import plain_name
 
 # Where a record has several of a field's names, the first one listed wins.
 NAMES = {
@@ -27,11 +27,6 @@ _NUMBERED = re.compile(r"(word|member|card|item|tag)\d+")
 _LIST_OF = {"word": "words", "member": "words", "card": "words", "item": "words", "tag": "tags"}
 
 Fields = dict[str, Any]
-
-
-def plain_name(name: str) -> str:
-    """`Game ID`, `game_id` and `gameId` are one name."""
-    return "".join(filter(str.isalnum, fold(name)))
 
 
 def fields_of(record: object) -> Fields:

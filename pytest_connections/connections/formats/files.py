@@ -1,17 +1,12 @@
 """From a path to plain records: lists, mappings and text."""
 
-import json
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.connections.formats.records import LAYOUTS, MAX_BYTES, FormatError, Record
+from pytest_connections._util.reading import Record, parse_json, read_text
+from pytest_connections.connections.formats.records import LAYOUTS, MAX_BYTES
 from pytest_connections.connections.formats.tables import parse_table
-
-_NOT_SPACE = re.compile(r"\S")
 
 
 def puzzle_files(path: Path) -> list[Path]:
@@ -43,52 +38,11 @@ def read_records(file: Path) -> list[Record]:
             f"{file}: a puzzle file's name ends in one of {', '.join(_PARSERS)}. "
             f'Save a spreadsheet as "CSV UTF-8".\n{LAYOUTS}'
         )
-    try:
-        text = file.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise FormatError(
-            f"line {line}", 'not UTF-8 text. Save the file as UTF-8 (in Excel: Save As, "CSV UTF-8").'
-        ) from None
-    if not text.strip():
-        raise UsageError(f"{file}: the file is empty")
-    return list(parse(text.replace("\r\n", "\n").replace("\r", "\n")))
+    return list(parse(read_text(file)))
 
 
 def _parse_json(text: str) -> Iterator[Record]:
-    """One value or several in a row, so JSON Lines too. Numbers stay as written."""
-    decoder = json.JSONDecoder(
-        parse_int=str,
-        parse_float=str,
-        parse_constant=lambda _: None,  # NaN is what pandas leaves of the word NA
-        object_pairs_hook=_mapping,
-    )
-    line, start, end = 1, 0, 0
-    while found := _NOT_SPACE.search(text, end):
-        line += text.count("\n", start, found.start())
-        start = found.start()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            near = text[max(error.pos - 20, 0) : error.pos + 20]
-            raise FormatError(
-                f"line {error.lineno}, column {error.colno}",
-                f"not valid JSON near {near!r}: {error.msg}. "
-                "JSON has no comments, code fences or trailing commas, and its quotes are straight and double.",
-            ) from None
-        except KeyError as error:
-            raise FormatError(f"from line {line}", str(error.args[0])) from None
-        except RecursionError:
-            raise FormatError(f"line {line}", "nested too deeply to be puzzles") from None
-        yield Record(f"line {line}", value)
-
-
-def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = dict(pairs)
-    if len(mapping) < len(pairs):  # the last value would silently replace the others
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise KeyError(f"the key {key!r} is repeated in the object that starts {dict(pairs[:2])!s:.60}")
-    return mapping
+    return parse_json(text, numbers_as_text=True)  # 1.50 and 2001 are words
 
 
 def _parse_yaml(text: str) -> Iterator[Record]:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from pytest_connections._util.reading import FormatError, Record
 from pytest_connections.connections.formats.dates import looks_like_date
 from pytest_connections.connections.formats.drafts import Draft, colors_of, detail, tags_of, text, words_of
 from pytest_connections.connections.formats.fields import Fields, fields_of, is_row
-from pytest_connections.connections.formats.records import LAYOUTS, FormatError, Located, Record
+from pytest_connections.connections.formats.records import LAYOUTS, Located
 from pytest_connections.connections.formats.rows import drafts_from_rows
-from pytest_connections.connections.puzzle import Group
+from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, Group
 
 
 def find_drafts(documents: list[Record]) -> tuple[list[Draft], list[str]]:
@@ -51,6 +52,7 @@ def _is_keyed(data: Any) -> bool:
     return (
         isinstance(data, dict)
         and "groups" not in fields_of(data)
+        and not _is_themes_to_words(data)
         and any(map(_holds_groups, data.values()))
         and not any(value and isinstance(value, str) for value in data.values())
     )
@@ -59,7 +61,31 @@ def _is_keyed(data: Any) -> bool:
 def _holds_groups(data: Any) -> bool:
     if isinstance(data, list):  # a bare list of groups, and not of puzzles that also list their board
         return any("words" in fields and "groups" not in fields for fields in map(fields_of, data))
-    return any("words" in group for group in _groups(fields_of(data).get("groups")))
+    return any("words" in group for group in _groups(_puzzle_fields(data).get("groups")))
+
+
+def _puzzle_fields(data: Any) -> Fields:
+    """A puzzle's fields, also where the record is nothing but its groups."""
+    if isinstance(data, list):
+        return {"groups": data}
+    if _is_themes_to_words(data):
+        themes = {key: value for key, value in data.items() if isinstance(value, list)}
+        if len(themes) > GROUP_COUNT:  # a theme may be called Tags, but a fifth list of that name is the puzzle's tags
+            themes = {key: words for key, words in themes.items() if "tags" not in fields_of({key: words})}
+        return fields_of({key: value for key, value in data.items() if key not in themes}) | {"groups": themes}
+    return fields_of(data)
+
+
+def _is_themes_to_words(data: Any) -> bool:
+    """Whether a record is like `{"FISH": ["COD", …], …}`: its lists hold only words, and most have four.
+
+    Three lists of four are enough, so that a puzzle with one faulty group is reported as such.
+    """
+    if not isinstance(data, dict) or isinstance(fields_of(data).get("groups"), dict):
+        return False
+    lists = [value for value in data.values() if isinstance(value, list)]
+    holds_only_words = not any(isinstance(item, list | dict) for items in lists for item in items)
+    return holds_only_words and sum(len(items) == GROUP_SIZE for items in lists) >= GROUP_COUNT - 1
 
 
 def _groups(value: Any) -> list[Fields]:
@@ -81,7 +107,7 @@ def _named_group(key: str, value: Any) -> Fields:
 
 
 def _draft(record: Record, key: str) -> Draft:
-    fields = {"groups": record.data} if isinstance(record.data, list) else fields_of(record.data)
+    fields = _puzzle_fields(record.data)
     groups = _groups(fields.get("groups"))
     levels = [detail(group, "level") or detail(group, "difficulty") for group in groups]
     if not any(levels) and _is_in_level_order(record.data):

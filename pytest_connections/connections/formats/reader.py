@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_connections._util.errors import UsageError
+from pytest_connections._util.reading import FormatError, errors_naming
 from pytest_connections.connections.formats.dates import Dates, date_in_name
 from pytest_connections.connections.formats.drafts import Draft
 from pytest_connections.connections.formats.files import puzzle_files, read_records
 from pytest_connections.connections.formats.layouts import find_drafts
 from pytest_connections.connections.formats.puzzle_set import PuzzleSet, Skipped
-from pytest_connections.connections.formats.records import LAYOUTS, FormatError
+from pytest_connections.connections.formats.records import LAYOUTS
 from pytest_connections.connections.puzzle import Puzzle, UnplayableError, fold
 
 
@@ -21,18 +22,16 @@ def read_puzzles(path: Path | str) -> PuzzleSet:
     """Read a file, or a folder's files by name. Raises `UsageError` for what cannot be read."""
     found: list[Puzzle | Skipped] = []
     ignored_rows = []
-    file = path = Path(path)
-    try:
-        for file in puzzle_files(path):
+    path = Path(path)
+    with errors_naming(path):
+        files = puzzle_files(path)
+    for file in files:
+        with errors_naming(file):
             drafts, ignored = find_drafts(read_records(file))
             if not drafts:
                 raise UsageError(f"{file}: the file holds no puzzles.\n{LAYOUTS}")
             found += _puzzles(drafts, file, first_position=len(found) + 1)
             ignored_rows += [place if file == path else f"{file.name} {place}" for place in ignored]
-    except FormatError as error:
-        raise UsageError(f"{file}, {error}") from None
-    except OSError as error:
-        raise UsageError(f"{error.filename or file}: cannot be read: {error.strerror}") from None
 
     firsts: dict[str, Puzzle] = {}
     skipped, duplicates = [], []

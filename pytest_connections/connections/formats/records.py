@@ -1,8 +1,6 @@
-"""Plain data with its place in the file, and the errors that name a place."""
+"""What the puzzle readers share: their limits, and the list of layouts that their errors show."""
 
-from typing import Any, NamedTuple
-
-from pytest_connections._util.errors import UsageError
+from typing import Any
 
 MAX_BYTES = 50_000_000
 MAX_DEPTH = 50
@@ -13,24 +11,13 @@ The accepted layouts are:
     groups: [{name, color, words}]       answers: [{level, group, members}]
     groups: {NAME: {level, members}}     answers: [{answerDescription, words}]
     categories: [{title, cards: [{content}]}]
+    or just themes and their words: {THEME: [WORD, WORD, WORD, WORD], ...}
   CSV or TSV with a row per word:  Game ID, Puzzle Date, Word, Group Name, Group Level
   CSV or TSV with a row per group: Game ID, Group Name, Word 1, Word 2, Word 3, Word 4
 Ids, dates and levels are optional."""
-
-
-class Record(NamedTuple):
-    place: str
-    data: Any
 
 
 class Located(dict[str, Any]):
     """A mapping that knows where it starts."""
 
     line: int
-
-
-class FormatError(UsageError):
-    """A fault at a place in a file. The reader adds the file's name."""
-
-    def __init__(self, place: str, problem: str) -> None:
-        super().__init__(f"{place}: {problem}")

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import mode
 
+from pytest_connections._util.reading import Record
 from pytest_connections.connections.formats.drafts import Draft, colors_of, detail, tags_of, text, words_of
 from pytest_connections.connections.formats.fields import Fields, fields_of
-from pytest_connections.connections.formats.records import Record
 from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, Group, fold
 
 _BOARD_SIZE = GROUP_COUNT * GROUP_SIZE

@@ -9,7 +9,8 @@ from typing import Any
 
 import yaml
 
-from pytest_connections.connections.formats.records import MAX_BYTES, MAX_DEPTH, FormatError, Located, Record
+from pytest_connections._util.reading import FormatError, Record
+from pytest_connections.connections.formats.records import MAX_BYTES, MAX_DEPTH, Located
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _MAX_ALIASED = MAX_BYTES // 50  # characters that aliases may stand for
