@@ -18,7 +18,7 @@ from pytest_connections.plugin.checks import GATES, report_checks
 from pytest_connections.plugin.progress import TerminalProgress
 from pytest_connections.report import terminal
 from pytest_connections.report.case_text import render_case
-from pytest_connections.report.passages import Folder
+from pytest_connections.report.passages import TranscriptCollapser
 from pytest_connections.report.text import one_line
 from pytest_connections.results.run import Run, Verdict
 
@@ -140,5 +140,5 @@ class Recorder:
 
 
 def _every_case(run: Run) -> str:
-    arms, folder = {arm.id: arm for arm in run.arms}, Folder(run.cases)
-    return "\n\n".join(render_case(case, arms[case.arm], folder) for case in run.cases)
+    arms, collapser = {arm.id: arm for arm in run.arms}, TranscriptCollapser(run.cases)
+    return "\n\n".join(render_case(case, arms[case.arm], collapser) for case in run.cases)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from pytest_connections.report.passages import Folder, Passage, call_facts, call_title
+from pytest_connections.report.passages import Passage, TranscriptCollapser, call_facts, call_title
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.calls import Call
-from pytest_connections.results.gist import without_files
+from pytest_connections.results.gist import labels_of, without_files
 from pytest_connections.results.run import Arm, Case
 from pytest_connections.results.view import Row, View
 
@@ -14,8 +14,10 @@ LONGEST_TEXT = 2000
 SIGNS = {"right": "✓", "wrong": "✕", "invalid": "!", "": " "}
 
 
-def render_case(case: Case, arm: Arm | None = None, folder: Folder | None = None, *, full: bool = False) -> str:
-    """`folder` knows the run's other cases. With `full`, nothing is folded or shortened."""
+def render_case(
+    case: Case, arm: Arm | None = None, collapser: TranscriptCollapser | None = None, *, full: bool = False
+) -> str:
+    """`collapser` knows the run's other cases. With `full`, nothing is folded or shortened."""
     repeat = f", repeat {case.repeat}" if case.repeat else ""
     arm = arm or Arm(**case.arm._asdict(), collected=1, selected=1)
     title = f"{case.task} {case.id} on {case.model} ({case.program}{repeat}): {arm.outcome(case)}"
@@ -23,7 +25,7 @@ def render_case(case: Case, arm: Arm | None = None, folder: Folder | None = None
     lines = [one_line(title), *indented(outline({"error": case.error, "scores": scores, **shown_detail(case)}, full))]
     if case.view:
         lines += indented(_view(case.view))
-    requests = (folder or Folder()).requests(case.calls)
+    requests = (collapser or TranscriptCollapser()).requests(case.calls)
     for number, (call, request) in enumerate(zip(case.calls, requests, strict=True), start=1):
         lines += ["", *indented(call_lines(number, call, request, full=full))]
     return printable("\n".join(lines))
@@ -36,13 +38,21 @@ def shown_scores(case: Case) -> dict[str, float]:
 
 
 def shown_detail(case: Case) -> dict[str, Any]:
-    """A view stands for all of the detail but its sentences, such as feedback, and the calls for ReAct's history."""
+    """The parts of a case's detail that are worth showing.
+
+    A view replaces all of them but sentences, such as feedback. ReAct's history is left out where the calls show it.
+    """
     if case.view:
         return {name: value for name, value in case.detail.items() if isinstance(value, str)}
-    prediction = case.detail.get("prediction")
+    detail = dict(case.detail)
+    if (labels := labels_of(case)) not in (None, {}):
+        detail["expected"] = labels
+    else:
+        detail.pop("expected", None)
+    prediction = detail.get("prediction")
     if case.calls and isinstance(prediction, dict) and "termination_reason" in prediction:
-        return case.detail | {"prediction": {name: value for name, value in prediction.items() if name != "history"}}
-    return case.detail
+        detail["prediction"] = {name: value for name, value in prediction.items() if name != "history"}
+    return detail
 
 
 def indented(lines: Iterable[str], indent: str = "  ") -> list[str]:

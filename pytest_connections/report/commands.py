@@ -10,7 +10,7 @@ from pytest_connections.report import terminal
 from pytest_connections.report.case_text import render_case
 from pytest_connections.report.flips import flips_text
 from pytest_connections.report.outputs import Outputs, check_writable
-from pytest_connections.report.passages import Folder
+from pytest_connections.report.passages import TranscriptCollapser
 from pytest_connections.report.tables import history as history_report
 from pytest_connections.report.tables import sections
 from pytest_connections.report.text import one_line
@@ -77,8 +77,8 @@ def show(args: Namespace) -> int:
     if not matching:
         ids = list(dict.fromkeys(case.id for case in run.cases))
         raise UsageError(f"{path} has no case {args.id}. It has {listed(ids) or 'none'}.")
-    arms, folder = {arm.id: arm for arm in run.arms}, Folder(run.cases)
-    print("\n\n".join(render_case(case, arms.get(case.arm), folder, full=args.full) for case in matching))
+    arms, collapser = {arm.id: arm for arm in run.arms}, TranscriptCollapser(run.cases)
+    print("\n\n".join(render_case(case, arms.get(case.arm), collapser, full=args.full) for case in matching))
     if not any(case.detail or case.error for case in matching):
         print(*map(one_line, run.notes), sep="\n")
     return 0

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from pytest_connections.report.case_text import readable, row_line
-from pytest_connections.report.passages import Folder, call_title
+from pytest_connections.report.passages import TranscriptCollapser, call_title
 from pytest_connections.report.prompt_diff import as_text
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.comparison.flips import Flip, flips, prompts_of
@@ -71,7 +71,7 @@ def _call(case: Case, index: int, with_request: bool) -> list[str]:
     call = case.calls[index]
     lines = ["", f"Call {index + 1}: {call_title(call)}"]
     if with_request:
-        request = list(Folder().requests(case.calls))[index]
+        request = list(TranscriptCollapser().requests(case.calls))[index]
         lines += ["sent:", *(f"[{fold}]" if fold else readable(text) for _, text, fold in request), "reply:"]
     return lines + [readable(text) for _, text in call.reply] + ([call.error] if call.error else [])
 

@@ -1,4 +1,4 @@
-"""How a program's prompts changed, to read: a sentence per predictor, a word diff, then whole demos."""
+"""How a program's prompts changed, to read: a sentence per predictor, the instructions, then whole demos."""
 
 import re
 import textwrap
@@ -12,7 +12,7 @@ _MARKS = {"kept": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}  # as `git dif
 
 
 def as_text(diff: PromptDiff) -> str:
-    """The lines of a demo start with + or -. The text is the user's own, so a terminal needs it made printable."""
+    """The diff as plain text. It holds the user's own words, so make it printable before a terminal gets it."""
     lines = [f"{predictor.name}: {predictor.sentence}." for predictor in diff.predictors]
     for predictor in diff.predictors:
         for block in _blocks(predictor):
@@ -21,7 +21,7 @@ def as_text(diff: PromptDiff) -> str:
 
 
 def as_markdown(diff: PromptDiff) -> str:
-    """The user's text is all inside code, where Markdown leaves it alone."""
+    """The diff as Markdown. The user's text is all inside code, where Markdown leaves it alone."""
     sentences = [f"- {_code(predictor.name)}: {_escaped(predictor.sentence)}." for predictor in diff.predictors]
     detail = "\n\n".join(block for predictor in diff.predictors for block in _blocks(predictor))
     if not detail:
@@ -30,7 +30,11 @@ def as_markdown(diff: PromptDiff) -> str:
 
 
 def _blocks(predictor: PredictorDiff) -> Iterator[str]:
-    if predictor.instructions:
+    if predictor.is_rewritten:
+        old, new = predictor.instructions
+        yield f"{predictor.name}, old instructions:\n{_prefixed('- ', old.text)}"
+        yield f"{predictor.name}, new instructions:\n{_prefixed('+ ', new.text)}"
+    elif predictor.instructions:
         words = "".join(_MARKS[span.kind].format(span.text) for span in predictor.instructions)
         yield f"{predictor.name}, instructions:\n{_prefixed('  ', words)}"
     if predictor.shared and (predictor.added or predictor.removed):

@@ -31,26 +31,45 @@ def file_note(found: re.Match[str]) -> str:
 
 
 def shortened(text: str, longest: int = LONGEST) -> str:
+    """The text as one line of at most `longest` characters."""
     line = " ".join(without_files(text)[: 4 * longest].split())
     return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
 def question_of(case: Case) -> str:
+    """The example's inputs in one line."""
     if case.view and case.view.answer:
         return _joined([row.label or " ".join(row.tiles) for row in case.view.answer])
     return _joined(case.detail.get("inputs"))
 
 
+def labels_of(case: Case) -> object:
+    """The example's labels. DSPy counts its `id` among them, which is right only if the program predicts an id."""
+    labels, prediction = case.detail.get("expected"), case.detail.get("prediction")
+    if not isinstance(labels, dict) or (isinstance(prediction, dict) and "id" in prediction):
+        return labels
+    return {name: value for name, value in labels.items() if name != "id"}
+
+
 def expected_of(case: Case) -> str:
+    """The expected answer in one line: the labels that the program predicts, or else all but the slices, by name."""
     if case.expected is not None:
         return shortened(case.expected)
-    labels, prediction = case.detail.get("expected"), case.detail.get("prediction")
-    if isinstance(labels, dict) and isinstance(prediction, dict):  # an example's other fields are ids and slices
-        labels = {name: value for name, value in labels.items() if name in prediction} or labels
-    return "" if case.view else _joined(labels)
+    if case.view:
+        return ""
+    labels, prediction = labels_of(case), case.detail.get("prediction")
+    if not isinstance(labels, dict):
+        return _joined(labels)
+    if isinstance(prediction, dict) and (predicted := [labels[name] for name in labels if name in prediction]):
+        return _joined(predicted)
+    labels = {name: value for name, value in labels.items() if name not in case.slices} or labels
+    if len(labels) == 1:
+        return _joined(labels)
+    return _joined([f"{name}: {_joined(value)}" for name, value in labels.items()])
 
 
 def answer_of(case: Case) -> str:
+    """The program's answer in one line, or why it gave none."""
     if case.predicted is not None:
         return shortened(case.predicted)
     if case.view:

@@ -128,18 +128,26 @@ def word_diff(before: str, after: str) -> list[Span]:
     return spans
 
 
+def _is_rewrite(before: str, after: str, spans: Sequence[Span]) -> bool:
+    """Whether most of the old text is gone and most of the new is new, so that a word diff would be unreadable."""
+    kept = sum(len(span.text) for span in spans if span.kind == "kept")
+    return 2 * kept < min(len(before), len(after))
+
+
 @dataclass(frozen=True)
 class PredictorDiff:
     """How one predictor changed.
 
-    `instructions` is empty if they are the same. The demos leave out `shared`, the values that every demo of both
-    sides has. `sentence` sums it all up.
+    `instructions` is their word diff, and empty if they are the same. If `is_rewritten`, it is two spans: the whole
+    old text and the whole new one. The demos leave out `shared`, the values that every demo of both sides has.
+    `sentence` sums it all up.
     """
 
     name: str
     sentence: str
     changed: bool
     instructions: list[Span]
+    is_rewritten: bool
     added: list[Demo]
     removed: list[Demo]
     kept: int
@@ -175,6 +183,8 @@ def _diff(name: str, before: Prompt | None, after: Prompt | None) -> PredictorDi
     added, removed = _surplus(new.demos, new_demos, old_demos), _surplus(old.demos, old_demos, new_demos)
     kept = len(new.demos) - len(added)
     instructions = [] if old.instructions == new.instructions else word_diff(old.instructions, new.instructions)
+    if is_rewritten := bool(instructions) and _is_rewrite(old.instructions, new.instructions, instructions):
+        instructions = [Span("removed", old.instructions), Span("added", new.instructions)]
     changed = bool(instructions) or old_demos != new_demos or old.signature != new.signature
 
     clauses = []
@@ -195,7 +205,7 @@ def _diff(name: str, before: Prompt | None, after: Prompt | None) -> PredictorDi
     shared = _shared_values([*old.demos, *new.demos])
     added, removed = ([_without(shared, demo) for demo in demos] for demos in (added, removed))
     sentence = "; ".join(clauses) if changed else "unchanged"
-    return PredictorDiff(name, sentence, changed, instructions, added, removed, kept, shared)
+    return PredictorDiff(name, sentence, changed, instructions, is_rewritten, added, removed, kept, shared)
 
 
 def _surplus(demos: list[Demo], keys: list[str], other_keys: list[str]) -> list[Demo]:

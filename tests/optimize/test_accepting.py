@@ -83,7 +83,7 @@ def test_a_different_compile_fails_with_a_diff_and_is_accepted_days_later_for_no
     accepted = files(folder)
     different = run(quiz(), **finding("Good."))
     assert (different.verdict, files(folder)) == ("failed", accepted)
-    assert "[-Fair.-]{+Good.+}" in str(different)
+    assert "- Fair.\n\nself, new instructions:\n+ Good." in str(different)
     with closing(sqlite3.connect(".evals/replies.sqlite", isolation_level=None)) as db:
         db.execute("UPDATE replies SET created = created - 5 * 86400")
     updated = run(quiz(), **finding("Bad."), snapshot_update=True)  # what a new compile would find

@@ -31,6 +31,19 @@ def test_instructions_get_a_word_diff():
     assert "[-Always -]{+Never +}give full names.{+ Ever.+}" in shown
 
 
+def test_rewritten_instructions_are_shown_whole():
+    old, new = "Read the question and give a number.", "Act as the host of a quiz.\nKeep the answer short."
+    assert as_text(diff_prompts(text(old), text(new))).split("\n\n")[1:] == [
+        "qa, old instructions:\n- Read the question and give a number.",
+        "qa, new instructions:\n+ Act as the host of a quiz.\n+ Keep the answer short.",
+    ]
+
+
+def test_a_long_addition_is_no_rewrite():
+    shown = as_text(diff_prompts(text("Be brief."), text("Be brief." + " And be right." * 9)))
+    assert "Be brief.{+ And be right." in shown
+
+
 def test_order_repeats_and_whole_predictors_are_changes():
     def sentences(before, after):
         return [each.sentence.partition("; instructions and")[0] for each in diff_prompts(before, after).predictors]

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from pytest_connections.report.case_text import outline, shown_detail, shown_scores
 from pytest_connections.report.html.texts import SHORTEST, Texts
-from pytest_connections.report.passages import Folder, Passage, call_facts, call_title
+from pytest_connections.report.passages import Passage, TranscriptCollapser, call_facts, call_title
 from pytest_connections.results.gist import answer_of, with_data_urls
 from pytest_connections.results.run import Case
 from pytest_connections.results.wording import counted, dollars, duration
@@ -26,7 +26,7 @@ class Plays:
     def __init__(self, cases: Sequence[Case]) -> None:
         self.texts = Texts()
         self.data: list[dict[str, Any]] = [{} for _ in cases]
-        self._folder = Folder(cases)
+        self._folder = TranscriptCollapser(cases)
         self._cut_short = 0
         room, weights = PLAY_BYTES, sum(map(_weight, cases))
         # Smallest first, so that what they do not need goes to the large ones.
