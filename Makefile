@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: eval test lint benchmark
 
-# For example: make eval ARGS="--model openai/gpt-4o-mini -n 32"
+# For example: make eval ARGS="--model PROVIDER/NAME -n 32"
 eval: .venv/.embedding
 	$(BIN)/pytest evals $(ARGS)
 

@@ -15,7 +15,7 @@ from tabulate import tabulate
 from pytest_connections import Task, evaluate
 from tests.simulated import Player, Provider
 
-MODELS = ("openai/gpt-4o-mini", "anthropic/claude-haiku-4-5", "gemini/gemini-2.5-flash")
+MODELS = ("openai/gpt-6-luna", "anthropic/claude-haiku-4-5", "gemini/gemini-3.5-flash-lite")
 
 
 class TwoSteps(dspy.Module):

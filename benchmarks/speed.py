@@ -26,7 +26,7 @@ from pytest_connections import read_puzzles
 from pytest_connections.connections.task import BUNDLED
 
 HERE = Path(__file__).resolve().parent
-MODEL = "openai/gpt-4o-mini"  # in DSPy's price list, where looking a model up is fastest
+MODEL = "openai/gpt-6-luna"  # in DSPy's price list, where looking a model up is fastest
 SLOTS = 32
 # The development tools' own pytest plugins would slow both sides, and users do not have them.
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest"]

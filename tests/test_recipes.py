@@ -58,7 +58,7 @@ def test_the_agent_rag_and_classifier_run_under_pytest(project, provider):
     assert scores("orders", "success", "correct", "asked", "turns") == [[1, 1, 1, 2]] * 2
     assert scores("handbook", "retrieved", "correct", "supported") == [[1, 1, 1], [1, 1, 0]]
     judges = {seen.body["model"] for seen in provider.requests if "`supported`" in seen.messages[0]["content"]}
-    assert judges == {"gpt-4.1-mini"}
+    assert judges == {"gpt-6-luna"}
     assert scores("routing", "success") == [[1]] * 9 + [[0]]
     assert "macro_f1>=0.8" in result.text
 
@@ -72,5 +72,5 @@ def test_the_notebook_finds_the_mistakes_and_pays_once(project, provider):
     assert len(cells["cases"]) == len(provider.bills) == 20
     assert cells["mistakes"].to_numpy().tolist() == [
         [model, "billing for a lost parcel", "delivery", "billing"]
-        for model in ("openai/gpt-4.1-mini", "openai/gpt-4o-mini")
+        for model in ("openai/gpt-6-luna[reasoning_effort=none]", "openai/gpt-6-luna")
     ]

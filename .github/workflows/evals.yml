@@ -18,8 +18,8 @@ concurrency:
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 env:
-  MODEL: openrouter/openai/gpt-4.1-mini[max_tokens=1000]
-  MAX_COST: 4 # dollars a run: 200 games of at most 8 calls, each of at most 1,000 tokens in and 1,000 out
+  MODEL: openrouter/openai/gpt-6-luna[reasoning_effort=none,max_tokens=1000]
+  MAX_COST: 1.25 # dollars a run: 200 games of at most 8 calls, each of at most 1,000 tokens in and 1,000 out
   BASELINE: evals/baselines/hosted.json
 
 defaults:

@@ -11,7 +11,7 @@ import yaml
 
 from pytest_connections import Task
 
-JUDGE_MODEL = "openai/gpt-4o-mini"  # fixed, so that a change of --model does not change the marking
+JUDGE_MODEL = "openai/gpt-6-luna"  # fixed, so that a change of --model does not change the marking
 MOST_WORDS = 25
 
 
@@ -25,7 +25,7 @@ class Judge(dspy.Signature):
 
 
 judge = dspy.Predict(Judge)
-judge.set_lm(dspy.LM(JUDGE_MODEL, temperature=0))
+judge.set_lm(dspy.LM(JUDGE_MODEL, reasoning_effort="none", temperature=0))  # it takes no temperature while it reasons
 
 
 def brief_and_correct(example, prediction, trace=None):

@@ -16,7 +16,7 @@ from dspy.clients.costs import estimate_cost
 from dspy.clients.engines.dummy_engine import DummyEngine
 from dspy.clients.engines.lm15_engine import LM15Engine
 from dspy.clients.errors import wrap_error
-from dspy.clients.lm import _is_openai_reasoning_model as is_openai_reasoning_model
+from dspy.clients.model_metadata import model_info
 from dspy.clients.requests import build_request, passthrough_keys
 from dspy.utils.exceptions import is_retryable_lm_error
 
@@ -34,9 +34,9 @@ __all__ = [
     "embedding_client",
     "embeddings_in",
     "gemini_usage",
-    "is_openai_reasoning_model",
     "listed_cost",
     "map_http_error",
+    "model_info",
     "passthrough_keys",
 ]
 

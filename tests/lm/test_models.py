@@ -173,6 +173,10 @@ def test_the_runs_server_gets_a_users_lm_but_not_its_key_for_another_provider(st
         ("deepseek/r1", ["deepseek/r1", "other"], "deepseek/r1", "max_tokens"),
         ("Qwen/Qwen3", ["Qwen/Qwen3"], "Qwen/Qwen3", "max_tokens"),
         ("openai/gpt-5-mini", [], "gpt-5-mini", "max_completion_tokens"),
+        ("openai/gpt-6-luna", [], "gpt-6-luna", "max_completion_tokens"),
+        ("gpt-6.1-sol", [], "gpt-6.1-sol", "max_completion_tokens"),
+        ("o3", [], "o3", "max_completion_tokens"),
+        ("olmo-3", [], "olmo-3", "max_tokens"),
     ],
 )
 def test_a_server_of_ones_own_gets_the_name_and_limit_that_it_knows(start, provider, model, listed, name, limit):

@@ -131,7 +131,7 @@ def test_the_qa_example_meters_its_judge_and_gates_it(project, provider, lenient
     result = project.eval("-n", 4, "--eval-lm", "temperature=0.9", "-o", "eval_folders=qa", folder="qa")
     assert (result.ret, provider.peak, result.run["usage"]["calls"]) == (int(lenient), 4, len(provider.bills))
     sent = {("<reference>" in json.dumps(s.body), s.body["model"], s.body["temperature"]) for s in provider.requests}
-    assert sent == {(False, "sim", 0.9), (True, "gpt-4o-mini", 0)}
+    assert sent == {(False, "sim", 0.9), (True, "gpt-6-luna", 0)}
     assert {c["task"]: c["verdict"] for c in result.run["checks"]} == {
         "qa": "passed",
         "judge": "failed" if lenient else "passed",

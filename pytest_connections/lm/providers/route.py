@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 import dspy
 from dspy import lm15
 
-from pytest_connections._dspy.providers import DEFAULT_DEADLINE, Backend, DummyEngine, is_openai_reasoning_model
+from pytest_connections._dspy.providers import DEFAULT_DEADLINE, Backend, DummyEngine
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.lm.limiter import AdaptiveLimit
@@ -25,6 +26,8 @@ from pytest_connections.lm.secrets import basic_auth, public, without_login
 
 # Nobody else can serve these makers' models, so another address is a proxy, and the list price holds.
 _CLOSED_MAKERS = ("openai", "azure", "anthropic", "gemini", "xai")
+# OpenAI's reasoning models take only `max_completion_tokens`. DSPy's own test for them stops at gpt-5.
+_REFUSES_MAX_TOKENS = re.compile(r"o\d\b|gpt-[5-9]", re.IGNORECASE)
 
 
 class Route(ABC):
@@ -158,7 +161,7 @@ class HostedRoute(Route):
         origin, url = origin_of(self.lm), self.backend.url
         if origin.key_variable and not self.lm.kwargs.get("api_key"):
             raise lm15.NotConfiguredError(f"{origin.key_variable} is not set", env_keys=(origin.key_variable,))
-        old_max_tokens = origin.is_redirected and not is_openai_reasoning_model(self.lm.model)
+        old_max_tokens = origin.is_redirected and not _REFUSES_MAX_TOKENS.match(self.lm.model.rpartition("/")[2])
         with self._lock:
             if not self._is_connected:
                 # One connection more than the slots, for the listing and for batches.

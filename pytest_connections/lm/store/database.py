@@ -90,10 +90,10 @@ class ReplyStore:
 
     def rows(self, key: str, *, trusted_only: bool) -> list[Row]:
         """Newest first."""
-        trusted = "AND created > coalesce((SELECT until FROM distrusted WHERE key = ?1), -1)" if trusted_only else ""
-        query = f"SELECT key, response, cost, seconds, created FROM replies WHERE key = ?1 {trusted}"
+        trusted = "AND created > coalesce((SELECT until FROM distrusted WHERE key = :key), -1)" if trusted_only else ""
+        query = f"SELECT key, response, cost, seconds, created FROM replies WHERE key = :key {trusted}"
         with self._guard():
-            found = self._db.execute(f"{query} ORDER BY created DESC", (key,)).fetchall()
+            found = self._db.execute(f"{query} ORDER BY created DESC", {"key": key}).fetchall()
         return [Row(*row) for row in found]
 
     def add(self, row: Row) -> None:
