@@ -30,10 +30,12 @@ class Result(Run):
     def rows(self) -> list[dict[str, Any]]:
         """A flat record for each case, as in `pandas.DataFrame(run.rows())`."""
         fields = {"task", "model", "program", "id", "repeat", "error", "expected", "predicted", "cost", "seconds"}
+        graded = {arm.id for arm in self.arms if arm.is_graded}
         rows = []
         for case in self.cases:
-            row = case.model_dump(mode="json", include=fields) | case.scores | {"success": case.success}
-            extra = {name: ", ".join(values) for name, values in case.slices.items()}
+            success = None if case.arm in graded else case.success
+            row = case.model_dump(mode="json", include=fields) | case.scores | {"success": success}
+            extra = case.texts | {name: ", ".join(values) for name, values in case.slices.items()}
             for side in ("inputs", "expected", "prediction"):
                 if isinstance(values := case.detail.get(side), dict):
                     extra |= {f"{side}.{name}": value for name, value in values.items()}

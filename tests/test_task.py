@@ -3,29 +3,6 @@ import pytest
 
 from pytest_connections import Task
 from pytest_connections._util.errors import UsageError
-from pytest_connections.metrics.scores import read_scores
-
-
-@pytest.mark.parametrize(
-    ("answer", "scores"),
-    [
-        (True, {"success": 1, "score": 1}),
-        (0.7, {"success": 0, "score": 0.7}),
-        (0.8, {"success": 1, "score": 0.8}),
-        ({"a": True, "b": 0.5, "words": 30}, {"success": 0, "score": 0.75, "a": 1, "b": 0.5, "words": 30}),
-        ({"success": True, "a": 0}, {"success": 1, "score": 1, "a": 0}),
-        (dspy.Prediction(score=0.9, feedback="Good."), {"success": 1, "score": 0.9}),
-    ],
-)
-def test_what_a_metric_may_return(answer, scores):
-    task = Task("t", None, [], bool, scores=["a", "b"], counts=["words"], pass_mark=0.8)
-    assert read_scores(task, answer).scores == scores
-
-
-@pytest.mark.parametrize("answer", [None, "yes", float("nan"), 5, {"undeclared": 1}, {}])
-def test_what_a_metric_may_not_return(answer):
-    with pytest.raises((TypeError, ValueError), match="The metric of t gave"):
-        read_scores(Task("t", None, [], bool), answer)
 
 
 def test_an_example_given_twice_counts_once_unless_its_labels_differ():

@@ -22,6 +22,7 @@ from pytest_connections.report.outputs import Outputs, check_writable
 from pytest_connections.results.calls import Asker
 from pytest_connections.results.comparison.baseline import check_baselines
 from pytest_connections.results.comparison.early import EarlyStop
+from pytest_connections.results.gates import misfit_shown_by
 from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Run, by_arm
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import dollars, listed
@@ -101,11 +102,21 @@ class Collector:
     def add(self, case: Case) -> bool:
         if case.arm not in self._settled and case.play not in self._cases:
             self._cases[case.play] = case
+            if refusal := self._refusal(case):
+                self.stop(Stopped(StopCause.UNMEASURABLE, refusal))
+                self._early = None
             if self._early and self._early.add(case):
                 self._settled.add(case.arm)
             if self._config.max_cost and len(self._cases) in _CASES_BEFORE_A_FORECAST:
                 self._warn_of_the_cap(self._config.max_cost)
         return case.arm in self._settled
+
+    def _refusal(self, case: Case) -> str | None:
+        """Why the run cannot be judged as it was asked to be, if the metric's answer for this case shows it."""
+        arm = next(arm for arm in self._plan.arms if arm.id == case.arm)
+        if self._unmeasured:  # the first reason is enough
+            return None
+        return misfit_shown_by(case, arm) or (self._early.refusal(case) if self._early else None)
 
     def replace(self, case: Case) -> None:
         self._cases[case.play] = case

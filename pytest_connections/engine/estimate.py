@@ -185,7 +185,8 @@ def _compile(variant: Variant, optimizer: Any, pilots: Mapping[Any, _Pilot], con
         pilots.get((variant.task.name, given_name(lm)), own) if lm else own
         for lm in (recipe.teacher, recipe.prompt_model)
     )
-    wins = [bool(case.success) for case in teacher.cases]
+    # An optimizer keeps a demo if the metric's answer is true, as any graded score but 0 is.
+    wins = [bool(case.scores["score"] if case.is_graded else case.success) for case in teacher.cases]
     for phase in forecast(recipe, optimizer, (sum(wins) + 1) / (len(wins) + 2)) or ():
         if phase.plays:
             work = (teacher if phase.by_teacher else own).play(phase.demos_in_prompt)

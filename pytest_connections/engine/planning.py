@@ -69,7 +69,9 @@ def _arm(variant: Variant, selected: int, config: Config, gateway: Gateway, is_b
         program_id=saved.id if saved else "",
         prompt=gateway.secrets.scrub(saved.prompt_text()) if saved else "",
         program_code=code_id(task.program),
-        metric_code=fingerprint(code_id(task.metric, with_prompts=True), float(task.pass_mark)),
+        metric_code=fingerprint(
+            code_id(task.metric, with_prompts=True), float(1 if task.pass_mark is None else task.pass_mark)
+        ),
         judge=given_name(variant.judge) if variant.judge else "",
         data_keys=[sample.key for sample in task.test_samples],
         sample_id="" if variant.stale else fingerprint(sorted(each.key for each in variant.samples), config.repeats),

@@ -1,53 +1,119 @@
-"""From whatever a metric returns to named scores."""
+"""Reads whatever a metric returns into one form."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from enum import Enum
 from numbers import Real
+from statistics import fmean
 from typing import Any
 
 import dspy
 
-from pytest_connections._util.errors import UsageError
+from pytest_connections._util.writing import encodable
 from pytest_connections.task import Task
 
 
 @dataclass(frozen=True)
 class Scored:
-    """A metric's answer in one form. `scores` always holds `success` and `score`."""
+    """What a metric said about one case.
+
+    Attributes:
+        scores: Every number, by name. It always has `score`, and has `success` unless the case is graded.
+        feedback: The metric's `feedback` field, which is written for an optimizer or a person to read.
+        texts: Its other fields that are not numbers, such as `reasoning`.
+    """
 
     scores: dict[str, float]
     feedback: str = ""
+    texts: dict[str, str] = field(default_factory=dict)
 
     @property
-    def success(self) -> bool:
-        return self.scores["success"] == 1
+    def success(self) -> bool | None:
+        """Whether the case succeeded, or None if it is graded: it has a score, and nothing says what is enough."""
+        return self.scores["success"] == 1 if "success" in self.scores else None
+
+    @property
+    def case_fields(self) -> dict[str, Any]:
+        """The fields of a `Case` that come from the metric, apart from the feedback."""
+        return {"success": self.success, "scores": self.scores, "texts": self.texts}
 
 
 def read_scores(task: Task, answer: Any) -> Scored:
-    """A metric gives a bool, a number from 0 to 1, or named scores."""
-    named = dict(answer.items()) if isinstance(answer, Mapping | dspy.Example) else {"score": answer}
-    feedback = str(named.pop("feedback", None) or "")
-    scores = {name: _checked(task, name, value) for name, value in named.items()}
-    rates = [scores[name] for name in task.scores if name in scores]
-    deciding = next(([scores[name]] for name in ("score", "success") if name in scores), rates)
+    """Read a metric's answer: a bool, a number on any scale, or a dict or `Prediction` of named values.
+
+    The case's score is the `score` field. Without one it is `success`, and without that the mean of the task's
+    declared scores.
+
+    Raises:
+        TypeError: A value that must be a number is not one.
+        ValueError: The answer has nothing to take the score from.
+    """
+    declared = ("score", "success", *task.scores, *task.counts)
+    given = dict(_flattened(answer if _has_fields(answer) else {"score": answer}, whole=(*declared, "feedback")))
+    feedback = str(given.pop("feedback", None) or "")
+    for name in declared:
+        if name in given and not _is_number(given[name]):
+            raise TypeError(f"The metric of {task.name} gave {given[name]!r} as {name}, which is not a number.")
+    deciding = _deciding_values(task, given)
     if not deciding:
-        raise ValueError(f"The metric of {task.name} gave no score to judge by: {answer!r}.")
-    success = scores.get("success", min(deciding)) >= task.pass_mark
-    return Scored(scores | {"success": float(success), "score": sum(deciding) / len(deciding)}, feedback)
+        raise ValueError(f"The metric of {task.name} gave no score to judge by: {answer!r}. Add a `score` field.")
+
+    scores = {name: float(value) for name, value in given.items() if _is_number(value)}
+    texts = {name: encodable(str(value)) for name, value in given.items() if name not in scores and value is not None}
+    scores["score"] = fmean(map(float, deciding))
+    if (success := _success(task, given, deciding)) is not None:
+        scores["success"] = float(success)
+    return Scored(scores, feedback, texts)
 
 
 def missed(task: Task) -> Scored:
-    """The scores of a case in which the model gave no answer."""
+    """The scores of a case in which the model gave no answer. It scores 0, as it does in `dspy.Evaluate`."""
     return Scored(dict.fromkeys(["success", "score", *task.scores], 0.0))
 
 
-def _checked(task: Task, name: str, value: Any) -> float:
-    if name not in ("success", "score") and name not in task.scores and name not in task.counts:
-        raise UsageError(f"The metric of {task.name} gave {name!r}. Declare it in the task's scores or counts.")
-    number = value.item() if hasattr(value, "item") else value  # NumPy's bool is not a Real
-    if not isinstance(number, Real) or not math.isfinite(number):
-        raise TypeError(f"The metric of {task.name} gave {value!r} as {name}, which is not a number.")
-    if name not in task.counts and not 0 <= float(number) <= 1:
-        raise ValueError(f"The metric of {task.name} gave {value} as {name}. Only counts can be outside 0 to 1.")
-    return float(number)
+def _deciding_values(task: Task, given: Mapping[str, Any]) -> list[Any]:
+    """The values whose mean is the case's score."""
+    for name in ("score", "success"):
+        if name in given:
+            return [given[name]]
+    return [given[name] for name in task.scores if name in given]
+
+
+def _success(task: Task, given: Mapping[str, Any], deciding: list[Any]) -> bool | None:
+    """Decided by type and never by value: a graded metric may well give 1.0 for one case and 0.0 for the next."""
+    values = [given["success"]] if "success" in given else deciding
+    if all(isinstance(value, bool) for value in values):
+        return all(values)
+    if task.pass_mark is not None:
+        return all(float(value) >= task.pass_mark for value in values)
+    return float(given["success"]) >= 1 if "success" in given else None
+
+
+def _has_fields(value: Any) -> bool:
+    return isinstance(value, Mapping | dspy.Example)
+
+
+def _flattened(fields: Any, whole: Container[str], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each field with its name. Those of a nested dict get names such as `objective_scores.brevity`.
+
+    The fields named in `whole` are not taken apart.
+    """
+    for name, value in fields.items():
+        if _has_fields(value) and name not in whole:
+            yield from _flattened(value, whole, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", _native(value)
+
+
+def _native(value: Any) -> Any:
+    """Python's own value for an enum member, or for a scalar of NumPy or PyTorch."""
+    if isinstance(value, Enum):
+        return value.value
+    is_scalar = hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1
+    return value.item() if is_scalar else value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real | Decimal) and math.isfinite(value)

@@ -42,4 +42,4 @@ class Recipe:
         value = scored.scores["score"]
         if is_for_feedback:
             return dspy.Prediction(score=value, feedback=scored.feedback or f"The score was {value:g}.")
-        return value if trace is None else scored.success
+        return value if trace is None or scored.success is None else scored.success

@@ -6,6 +6,7 @@ from typing import Any
 
 import dspy
 
+from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.cases import CaseResult
 from pytest_connections.engine.variants import Job
 
@@ -36,7 +37,14 @@ class EvalCase:
 
     @property
     def success(self) -> bool:
-        return bool(self._result().case.success)
+        """Whether the case succeeded. Raises UsageError if its metric is graded and its task has no pass mark."""
+        case = self._result().case
+        if case.is_graded:
+            raise UsageError(
+                f"The metric of {case.task} gives a graded score, so a case neither succeeds nor fails. Add the score "
+                'that is enough to the task, as in pass_mark=1.0, or test case.scores["score"].'
+            )
+        return bool(case.success)
 
     @property
     def scores(self) -> dict[str, float]:

@@ -6,7 +6,11 @@ import pytest
 
 
 class Outcome(NamedTuple):
-    """`excused` marks a skip or a failure that is the run's doing, and that the run already knows of."""
+    """How a test's case went.
+
+    `excused` marks a skip or a failure that is the run's doing, and that the run already knows of. A graded case has a
+    `word`, such as "SCORE 0.8", and no `success`.
+    """
 
     excused: bool = False
     success: bool | None = None

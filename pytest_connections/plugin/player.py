@@ -154,4 +154,6 @@ def _outcome_of(job: Job, result: CaseResult) -> outcome.Outcome:
     task, case = job.variant.task, result.case
     counts = ", ".join(f"{name} {case.scores[name]:g}" for name in task.counts if name in case.scores)
     word = task.kind.words.success if case.success else task.kind.words.failure
+    if case.is_graded:
+        word = f"score {case.scores['score']:g}"
     return outcome.Outcome(success=case.success, word=word.upper(), counts=counts)

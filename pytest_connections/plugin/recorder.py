@@ -84,10 +84,12 @@ class Recorder:
             # They come after the last test's line. Only a failed gate adds to pytest's own count.
             return ("failed", "", "FAILED") if report.failed and report.when == "call" else ("", "", "")
         shown = outcome.read(report)
-        if shown.success is None or not report.passed or hasattr(report, "wasxfail"):
+        if not shown.word or not report.passed or hasattr(report, "wasxfail"):
             return None
         is_verbose = self._host.get_verbosity(pytest.Config.VERBOSITY_TEST_CASES) > 0
         word = f"{shown.word} ({shown.counts})" if shown.counts and is_verbose else shown.word
+        if shown.success is None:  # graded, so neither right nor wrong
+            return "passed", "~", word
         # Either way the test passed. A count of wins in pytest's last line would be of tests, and not of cases.
         return ("passed", ".", word) if shown.success else ("passed", word[0], (word, {"yellow": True}))
 

@@ -33,7 +33,7 @@ def render_case(
 
 def shown_scores(case: Case) -> dict[str, float]:
     """Those that say more than the outcome does."""
-    implied = {"success"} if case.scores.get("score") != case.success else {"success", "score"}
+    implied = {"success", "score"} if case.is_graded or case.scores.get("score") == case.success else {"success"}
     return {name: value for name, value in case.scores.items() if name not in implied}
 
 

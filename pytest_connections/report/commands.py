@@ -2,6 +2,7 @@
 
 import textwrap
 from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 
 from pytest_connections._util.errors import UsageError
@@ -156,8 +157,12 @@ def _find(name: Path | None, folder: Path | None) -> Path:
 
 
 def _flipped_keys(old: Run, new: Run) -> set[str]:
-    before = {(case.task, case.key, case.success) for case in old.cases}
-    return {case.key for case in new.cases if (case.task, case.key, not case.success) in before}
+    """The examples whose headline score is not the same in every play of the two runs."""
+    cases = [case for case in (*old.cases, *new.cases) if case.error is None]
+    graded = {case.task for case in cases if case.is_graded}
+    scores = {(case.task, case.key, case.scores["score" if case.task in graded else "success"]) for case in cases}
+    distinct = Counter((task, key) for task, key, _ in scores)
+    return {key for (_, key), count in distinct.items() if count > 1}
 
 
 def _with_calls(run: Run, path: Path, folder: Path | None, keys: set[str]) -> Run:

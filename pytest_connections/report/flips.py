@@ -43,7 +43,9 @@ def flips_text(run: Run, comparison: Comparison, most: int | None = None) -> str
 
 def _flip(flip: Flip, arm: Arm) -> Iterator[str]:
     before, after = flip.before, flip.after
-    yield one_line(f"{after.task} {after.id}, newly {arm.outcome(after)}: {question_of(after)}")
+    yield one_line(
+        f"{after.task} {after.id}, {'now' if arm.is_graded else 'newly'} {arm.outcome(after)}: {question_of(after)}"
+    )
     if expected := expected_of(after):
         yield one_line(f"Expected: {expected}")
     if flip.parting:

@@ -134,14 +134,14 @@ def _params(run: Run, arm: Arm) -> dict[str, object]:
 
 def _metrics(run: Run, arm: Arm, cases: list[Case]) -> Iterator[tuple[str, float | None]]:
     """None stands for a figure that is unknown."""
-    for score in arm.score_names:
+    for score in [*arm.score_names, *arm.undeclared]:
         if found := estimate(arm, cases, score):
             yield _key(score), found.mean
             yield from zip([f"{_key(score)}.low", f"{_key(score)}.high"], found.interval or (), strict=False)
     for (name, value), sliced in by_slice(cases).items():
         if found := estimate(arm, sliced):
-            yield _key("success", name, value), found.mean
-    if repeated := pass_rates(cases):
+            yield _key(arm.headline, name, value), found.mean
+    if not arm.is_graded and (repeated := pass_rates(cases)):
         k, ever, always = repeated
         yield from {f"pass_at_{k}": ever, f"pass_all_{k}": always}.items()
     for comparison in run.comparisons:

@@ -15,7 +15,7 @@ EACH = "*"
 
 _COMPARE = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _SYNTAX = re.compile(
-    r"(?:p(?P<percentile>100|[1-9]\d?(?:\.\d+)?)\(\s*)?(?P<score>[\w-]+)(?(percentile)\s*\))\s*(?:\[(?P<where>.+)\])?"
+    r"(?:p(?P<percentile>100|[1-9]\d?(?:\.\d+)?)\(\s*)?(?P<score>[\w.-]+)(?(percentile)\s*\))\s*(?:\[(?P<where>.+)\])?"
     r"\s*(?P<sign>[<>]=?)\s*(?P<number>-?\d*\.?\d+(?:e-?\d+)?)\s*(?P<percent>%?)"
 )
 _SCOPES = ("task", "model")
@@ -73,7 +73,9 @@ class Gate:
         return all(value in case.slices.get(name, ()) for name, value in self.slices)
 
     def can_settle_early(self, arm: Arm) -> bool:
-        return self.score in arm.score_names and self.score not in arm.counts
+        """Whether it is about the mean of a score from 0 to 1, which is what a sequential test needs."""
+        is_mean_rate = units(arm).get(self.score) is Unit.RATE and self.percentile is None
+        return is_mean_rate and self.score in arm.score_names and 0 <= self.bound <= 1
 
 
 def _conditions(text: str) -> list[Slice]:
@@ -114,7 +116,8 @@ def attach(gates: Iterable[Gate], arms: Sequence[Arm], planned_cases: Iterable[A
     for gate in gates:
         cases = {arm.id: [c for c in all_cases[arm.id] if _can_have(c, arm, gate.score)] for arm in arms}
         for arm in _arms_for(gate, judged_arms(arms), cases):
-            _check_threshold(gate, units(arm)[gate.score])
+            if problem := misfit(gate, arm):
+                raise UsageError(problem)
             unscoped = replace(gate, task=None, model=None)
             spelled = _spelled_out(unscoped, cases[arm.id]) or [unscoped]
             arm.gates = list(dict.fromkeys([*arm.gates, *map(str, spelled)]))
@@ -131,10 +134,11 @@ def _arms_for(gate: Gate, arms: list[Arm], cases: Mapping[ArmId, Sequence[AnyCas
     if not in_scope:
         played = listed([f"{arm.task} on {arm.model}" for arm in arms]) or "no case"
         raise UsageError(f"The gate {gate} is for nothing in this run, which plays {played}.")
-    scored = [arm for arm in in_scope if gate.score in units(arm)]
+    scored = [arm for arm in in_scope if gate.score in units(arm) or gate.score == "success"]
     if not scored:
         names = sorted({name for arm in in_scope for name in units(arm)})
         hint = " For macro_f1, name the task's label." if "f1" in gate.score and "macro_f1" not in names else ""
+        hint += " To gate another of the metric's numbers, name it in the task's scores or counts."
         raise UsageError(f"The gate {gate} names no score. Choose from {', '.join(names)}.{hint}")
     # A task that has the slice keeps the gate for all its models, so that none passes for want of cases.
     tasks = {arm.task for arm in scored if _matches_any(gate, cases[arm.id])}
@@ -162,15 +166,34 @@ def _spelled_out(gate: Gate, cases: Sequence[AnyCase]) -> list[Gate]:
     return [gate]
 
 
-def _check_threshold(gate: Gate, unit: Unit) -> None:
-    if unit is not Unit.RATE:
-        if gate.threshold.endswith("%"):
-            raise UsageError(f"In the gate {gate}, {gate.score} is not a rate. Leave out the %.")
-    elif gate.percentile is not None:
-        raise UsageError(f"In the gate {gate}, {gate.score} is a rate. A percentile is of a count, cost or seconds.")
-    elif not 0 <= gate.bound <= 1:
-        hint = f" Did you mean {gate}%?" if 1 < gate.bound <= 100 and "%" not in gate.threshold else ""
-        raise UsageError(f"In the gate {gate}, {gate.score} is a rate from 0 to 1.{hint}")
+def misfit(gate: Gate, arm: Arm) -> str | None:
+    """Why a gate makes no sense for an arm's scores, if it does not. Some reasons only show once cases are played."""
+    if gate.score == "success" and arm.is_graded:
+        return (
+            f"The gate {gate} counts successes, but the metric of {arm.task} gives a graded score. Add the score that "
+            f"is enough to the task, as in pass_mark=1.0, or gate the mean score: {replace(gate, score='score')}."
+        )
+    is_percentage = gate.threshold.endswith("%")
+    if units(arm).get(gate.score) is not Unit.RATE:
+        return (
+            f"In the gate {gate}, {gate.score} is not a rate from 0 to 1. Leave out the %." if is_percentage else None
+        )
+    if gate.score == "score" and not is_percentage:  # it may yet turn out to be on any scale
+        return None
+    if gate.percentile is not None and gate.score != "score":
+        return f"In the gate {gate}, {gate.score} is a rate. A percentile is of score, a count, cost or seconds."
+    if not 0 <= gate.bound <= 1:
+        hint = f" Did you mean {gate}%?" if 1 < gate.bound <= 100 and not is_percentage else ""
+        if gate.score in arm.scores:
+            hint += f' If it has another scale, declare it as counts={{"{gate.score}": "higher is better"}}.'
+        return f"In the gate {gate}, {gate.score} is a rate from 0 to 1.{hint}"
+    return None
+
+
+def misfit_shown_by(case: Case, arm: Arm) -> str | None:
+    """Why one of an arm's gates cannot be judged, if this case shows it. The run can then stop spending."""
+    observed = arm.observed([case])
+    return next(filter(None, (misfit(Gate.parse(gate), observed) for gate in arm.gates)), None)
 
 
 def judge_gates(arm: Arm, cases: Sequence[Case]) -> list[Check]:
@@ -182,6 +205,8 @@ def judge_gates(arm: Arm, cases: Sequence[Case]) -> list[Check]:
 
 
 def _judged(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
+    if problem := misfit(gate, arm):
+        return Verdict.FAILED, problem
     if missing := unknown(arm, cases, gate.score):
         advice = ". Give the model's price with --eval-price" if gate.score == "cost" else ""
         return Verdict.FAILED, f"unknown for {counted(missing, 'case')}{advice}"
@@ -194,7 +219,10 @@ def _judged(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
         return verdict, "no case has that score"
     played = len({case.key for case in cases if case.error is None})
     share = f"{found.examples:,} of " if found.examples < played else ""
-    return verdict, f"{estimated(found)} on {share}{counted(played, 'example')}"
+    hint = ""
+    if verdict is Verdict.FAILED and found.unit is Unit.RATE and 1 < gate.bound <= 100:
+        hint = f". No score is above 1: did you mean {gate}%?"
+    return verdict, f"{estimated(found)} on {share}{counted(played, 'example')}{hint}"
 
 
 def verdict_so_far(gate: Gate, arm: Arm, cases: Iterable[Case]) -> Verdict:

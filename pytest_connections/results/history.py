@@ -11,7 +11,7 @@ from pytest_connections.results.comparison.compare import paired
 from pytest_connections.results.comparison.diff import what_differs
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.measure import Estimate, estimate
-from pytest_connections.results.run import Arm, Case, Run, judged_arms, known_sum
+from pytest_connections.results.run import Arm, Case, Run, headline_of, judged_arms, known_sum
 from pytest_connections.results.stats import fixed
 
 
@@ -81,7 +81,8 @@ def _step(earlier_points: Sequence[Point], point: Point) -> Step | None:
         return None
     for earlier in reversed(earlier_points):
         relabelled = drift.relabelled(earlier.cases, point.cases)
-        pairs = paired([case for case in earlier.cases if case.key not in relabelled], point.cases)
+        before = [case for case in earlier.cases if case.key not in relabelled]
+        pairs = paired(before, point.cases, headline_of([*before, *point.cases]))
         if 2 * len(pairs) < point.rate.examples or earlier.is_biased:
             continue
         changes = [after - before for before, after in pairs.values()]
@@ -101,7 +102,7 @@ def unstable(points: Sequence[Point]) -> list[Unstable]:
     outcomes: dict[tuple[str, str, str], Counter[bool]] = defaultdict(Counter)
     ids: dict[str, str] = {}
     seen: set[object] = set()
-    for point in points:
+    for point in (point for point in points if not point.arm.is_graded):
         setup = _setup(point)
         for case in point.cases:
             example = (setup, case.key, case.labels_id)

@@ -12,8 +12,11 @@ from pytest_connections.results.stats import fixed
 
 @dataclass(frozen=True)
 class Standing:
+    """One row of a leaderboard. `rate` measures `score`, which is the same for every row."""
+
     arm: Arm
     cases: list[Case]
+    score: str
     rate: Estimate
     cost: float | None
     cost_per_success: float | None
@@ -51,25 +54,27 @@ def standings(run: Run, *tasks: str) -> list[Standing]:
     """Best first. Empty where the arms share no example."""
     all_cases = run.cases_by_arm()
     arms = [arm for arm in judged_arms(run.arms) if arm.task in tasks]
-    played = {arm.id: set(plays_by_example(all_cases[arm.id])) for arm in arms}
+    played = {arm.id: set(plays_by_example(all_cases[arm.id], "score")) for arm in arms}
     arms = [arm for arm in arms if played[arm.id]]
     shared = set.intersection(*(played[arm.id] for arm in arms)) if arms else set()
     cases = {arm.id: [c for c in all_cases[arm.id] if c.key in shared and c.error is None] for arm in arms}
-    rated = [(arm, rate) for arm in arms if (rate := estimate(arm, cases[arm.id]))]
+    score = "score" if any(arm.is_graded for arm in arms) else "success"
+    rated = [(arm, rate) for arm in arms if (rate := estimate(arm, cases[arm.id], score))]
     rated.sort(key=lambda pair: -pair[1].mean)
     # Any arm could have come first, so the 5% is shared among all ordered pairs.
     alpha = fixed.ALPHA / max(1, len(rated) * (len(rated) - 1))
-    return [_standing(arm, rate, cases[arm.id], cases[rated[0][0].id], alpha) for arm, rate in rated]
+    return [_standing(arm, score, rate, cases[arm.id], cases[rated[0][0].id], alpha) for arm, rate in rated]
 
 
-def _standing(arm: Arm, rate: Estimate, cases: list[Case], leader: list[Case], alpha: float) -> Standing:
+def _standing(arm: Arm, score: str, rate: Estimate, cases: list[Case], leader: list[Case], alpha: float) -> Standing:
     cost = known_sum(case.cost for case in cases)
-    successes = sum(bool(case.success) for case in cases)
+    successes = sum(bool(case.success) for case in cases) if score == "success" else 0
     seconds = [case.seconds for case in cases if case.seconds is not None]
-    behind = [ours - theirs for theirs, ours in paired(leader, cases).values()]
+    behind = [ours - theirs for theirs, ours in paired(leader, cases, score).values()]
     return Standing(
         arm=arm,
         cases=cases,
+        score=score,
         rate=rate,
         cost=cost,
         cost_per_success=cost / successes if successes and cost is not None else None,

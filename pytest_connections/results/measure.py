@@ -15,7 +15,7 @@ Slice = tuple[str, str]
 
 class Unit(StrEnum):
     RATE = "rate"
-    COUNT = "count"
+    COUNT = "count"  # also a score on its own scale, such as 1 to 5
     DOLLARS = "dollars"
     SECONDS = "seconds"
 
@@ -25,7 +25,7 @@ _METERED = {"cost": Unit.DOLLARS, "seconds": Unit.SECONDS}  # fields of every ca
 
 @dataclass(frozen=True)
 class Estimate:
-    """`mean` is over examples, unless a percentile or macro F1 was asked for. Only rates have an interval."""
+    """`mean` is over examples, unless a percentile or macro F1 was asked for. Counts and costs have no interval."""
 
     mean: float
     examples: int
@@ -35,11 +35,12 @@ class Estimate:
 
 def units(arm: Arm) -> dict[str, Unit]:
     """All that can be measured of an arm. A task's own score wins over a built-in one of the same name."""
-    own = {name: Unit.COUNT if name in arm.counts else Unit.RATE for name in arm.score_names}
+    not_rates = {*arm.counts, *arm.own_scale}
+    own = {name: Unit.COUNT if name in not_rates else Unit.RATE for name in arm.score_names}
     return _METERED | ({classes.MACRO_F1: Unit.RATE} if arm.label else {}) | own
 
 
-def plays_by_example(cases: Iterable[Case], score: str = "success") -> dict[str, dict[int, float]]:
+def plays_by_example(cases: Iterable[Case], score: str) -> dict[str, dict[int, float]]:
     """Each example's score in each repeat. Errors, and cases without this score, are left out."""
     plays: dict[str, dict[int, float]] = defaultdict(dict)
     for case in cases:
@@ -53,15 +54,16 @@ def example_means(cases: Iterable[Case], score: str = "success") -> list[float]:
 
 
 def estimate(
-    arm: Arm, cases: Iterable[Case], score: str = "success", percentile: float | None = None
+    arm: Arm, cases: Iterable[Case], score: str | None = None, percentile: float | None = None
 ) -> Estimate | None:
-    """None if no case has the score, or if a cost or a time is unknown."""
+    """Measure a score, by default the arm's headline. None if no case has it, or a cost or a time is unknown."""
+    score = score or arm.headline
     played = [case for case in cases if case.error is None]
     if score == classes.MACRO_F1 and arm.has_macro_f1:
         return _macro_f1(arm, played)
     if unknown(arm, played, score):
         return None
-    unit = units(arm).get(score, Unit.RATE)
+    unit = units(arm).get(score, Unit.COUNT)
     plays: dict[str, list[float]] = defaultdict(list)
     for case in played:
         value = case.scores.get(score) if unit in (Unit.RATE, Unit.COUNT) else getattr(case, score)
@@ -72,8 +74,14 @@ def estimate(
     if percentile is not None:
         return Estimate(_nearest_rank([v for each in plays.values() for v in each], percentile), len(plays), None, unit)
     means = list(map(fmean, plays.values()))
-    method = fixed.anytime_interval if arm.stopped_early else fixed.wilson
-    return Estimate(fmean(means), len(means), method(means) if unit is Unit.RATE else None, unit)
+    interval = None
+    if unit is Unit.RATE:
+        is_graded = any(value not in (0, 1) for values in plays.values() for value in values)
+        method = fixed.anytime_interval if arm.stopped_early else fixed.graded_interval if is_graded else fixed.wilson
+        interval = method(means)
+    elif score in arm.own_scale and min(means) < max(means) and not arm.stopped_early:
+        interval = fixed.graded_interval(means, min(means), max(means))
+    return Estimate(fmean(means), len(means), interval, unit)
 
 
 def unknown(arm: Arm, cases: Iterable[Case], score: str) -> int:
@@ -107,7 +115,7 @@ def by_slice(cases: Iterable[AnyCase]) -> dict[Slice, list[AnyCase]]:
 
 def pass_rates(cases: Iterable[Case]) -> tuple[int, float, float] | None:
     """k, pass@k (succeeded at least once) and pass^k (every time), over the examples with all k repeats."""
-    plays = [list(repeats.values()) for repeats in plays_by_example(cases).values()]
+    plays = [list(repeats.values()) for repeats in plays_by_example(cases, "success").values()]
     k = max(map(len, plays), default=0)
     if k < 2:
         return None

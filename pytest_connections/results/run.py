@@ -1,7 +1,7 @@
 """The run file: the one result, of which every gate and report is a function."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -60,6 +60,9 @@ def known_sum(values: Iterable[Any]) -> Any:
 class Case(BaseModel):
     """One play of one example.
 
+    `success` is None for a case that has an `error`, and for a graded one: its metric gave a score, and the task has
+    no pass mark. `scores` holds the metric's numbers, and `texts` its other fields, such as a judge's reasoning.
+
     `usage` is what this run paid for. `cost` and `seconds` are what the program's replies cost and took when they
     were bought, so reusing a reply changes neither. `metric_cost` is the same for a judge's replies.
     """
@@ -76,6 +79,7 @@ class Case(BaseModel):
     expected: str | None = None  # a classifier's true class
     predicted: str | None = None
     scores: dict[str, float] = {}
+    texts: dict[str, str] = {}
     slices: dict[str, list[str]] = {}
     misses: dict[str, int] = {}
     usage: Usage = Usage()
@@ -89,11 +93,19 @@ class Case(BaseModel):
 
     @model_validator(mode="after")
     def _scored_or_errored(self) -> Self:
-        if (self.success is None) == (self.error is None):
+        if self.error is not None and self.success is not None:
             raise ValueError("a case has either a success or an error")
+        if self.is_graded and "score" not in self.scores:
+            raise ValueError("a case has a success, a score or an error")
         if self.success is not None:
             self.scores["success"] = float(self.success)
+            self.scores.setdefault("score", float(self.success))
         return self
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether it has a score, but neither succeeded nor failed."""
+        return self.success is None and self.error is None
 
     @property
     def arm(self) -> ArmId:
@@ -134,6 +146,16 @@ class PlannedCase:
 
 
 AnyCase = TypeVar("AnyCase", bound=Case | PlannedCase)
+
+
+def is_rate(value: float) -> bool:
+    """Whether a number is from 0 to 1, allowing for rounding, as in a cosine similarity of 1.0000001."""
+    return -1e-6 <= value <= 1 + 1e-6
+
+
+def headline_of(cases: Iterable[Case]) -> str:
+    """The name of the score that sums these cases up: `score` if any of them is graded, otherwise `success`."""
+    return "score" if any(case.is_graded for case in cases) else "success"
 
 
 class Words(NamedTuple):
@@ -183,6 +205,33 @@ class Arm(BaseModel):
     could_stop_early: bool = False  # its comparison with a baseline was looked at along the way
     stopped_early: bool = False
     source: Source | None = None  # in a baseline, the earlier run that this arm was kept from
+    # The last three are observed in the run's cases. See `observed`.
+    headline: str = "success"  # the score that sums the arm up: "score" if any of its cases is graded
+    own_scale: list[str] = []  # the scores that left 0 to 1, and so are never shown as percentages
+    undeclared: list[str] = []  # numbers that the metric gave and the task does not name
+
+    def observed(self, cases: Sequence[Case]) -> Self:
+        """This arm with what the metric's answers show about its scores.
+
+        Args:
+            cases: The cases of the arm's task, on any model. A scale belongs to the metric, so a model that got the
+                lowest mark on a scale of 1 to 5 every time is not shown as 100%.
+        """
+        own = [case for case in cases if case.arm == self.id]
+        scores = ["score", *self.scores]
+        declared = {"success", *scores, *self.counts}
+        facts = {
+            "headline": headline_of(own),
+            "own_scale": [name for name in scores if not all(is_rate(case.scores.get(name, 0)) for case in cases)],
+            "undeclared": sorted({name for case in own for name in case.scores} - declared),
+        }
+        is_known = all(getattr(self, name) == value for name, value in facts.items())
+        return self if is_known else self.model_copy(update=facts)
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether its cases have scores, with no pass mark to say which succeeded."""
+        return self.headline == "score"
 
     @property
     def id(self) -> ArmId:
@@ -190,15 +239,26 @@ class Arm(BaseModel):
 
     @property
     def score_names(self) -> list[str]:
-        return ["success", "score", *self.scores, *self.counts]
+        """The metric's numbers that can be gated, with the headline first."""
+        return list(dict.fromkeys([self.headline, "score", *self.scores, *self.counts]))
 
     @property
     def has_macro_f1(self) -> bool:
         return bool(self.label) and "macro_f1" not in self.score_names
 
+    @property
+    def flip_words(self) -> tuple[str, str]:
+        """What to call the examples that a comparison lost, and those that it gained."""
+        if self.is_graded:
+            return "scored lower", "scored higher"
+        return f"newly {self.words.failure}", f"newly {self.words.success}"
+
     def outcome(self, case: Case) -> str:
+        """How a case went, in a word or two, such as "right", "lost" or "score 0.8"."""
         if case.error is not None:
             return "error"
+        if self.is_graded or case.is_graded:
+            return f"score {case.scores['score']:g}"
         return self.words.success if case.success else self.words.failure
 
 
@@ -257,7 +317,7 @@ class Change(BaseModel):
     alpha: float
     detectable: float | None  # the smallest drop that would be caught 4 times in 5
     regressed: bool
-    is_count: bool = False  # else a rate
+    is_count: bool = False  # a count, or a score on its own scale. Otherwise it is a rate
 
     @property
     def label(self) -> str:
@@ -271,7 +331,7 @@ class Against(StrEnum):
 
 
 class Comparison(BaseModel):
-    """An arm against an earlier one. The first change is overall success. `lost` and `gained` are ids."""
+    """An arm against an earlier one. The first change is the headline score. `lost` and `gained` are ids."""
 
     task: str
     model: str
@@ -321,6 +381,14 @@ class Run(BaseModel):
     checks: list[Check] = []
     comparisons: list[Comparison] = []
     cases: list[Case]
+
+    @model_validator(mode="after")
+    def _observe_scores(self) -> Self:
+        of_task: dict[str, list[Case]] = defaultdict(list)
+        for case in self.cases:
+            of_task[case.task].append(case)
+        self.arms = [arm.observed(of_task[arm.task]) for arm in self.arms]
+        return self
 
     def cases_by_arm(self) -> dict[ArmId, list[Case]]:
         return by_arm(self.arms, self.cases)

@@ -128,7 +128,8 @@ def _regression_check(arm: Arm, comparison: Comparison, updating: bool) -> Check
     if comparison.regressions:
         sample = f" on the first {counted(overall.examples, 'example')}" if arm.stopped_early else ""
         return _check(arm, Verdict.FAILED, describe_drops(comparison) + sample)
-    summary = f"success changed by {changed(overall)} points on {counted(overall.examples, 'example')}"
+    unit = "" if overall.is_count else " points"
+    summary = f"{overall.score} changed by {changed(overall)}{unit} on {counted(overall.examples, 'example')}"
     return _check(arm, Verdict.INCOMPLETE if comparison.undecided else Verdict.PASSED, summary)
 
 

@@ -26,19 +26,27 @@ def points(difference: float) -> str:
     return f"{round(100 * difference, 1) + 0.0:+.1f}"  # adding 0.0 turns -0.0 into 0.0
 
 
+def figure(estimate: Estimate) -> str:
+    """An estimate in its own unit, without its interval."""
+    writers = {"rate": percent, "count": amount, "dollars": dollars, "seconds": duration}
+    return writers[estimate.unit](estimate.mean)
+
+
 def estimated(estimate: Estimate | None) -> str:
+    """An estimate in its own unit, with its interval if it has one."""
     if estimate is None:
         return "-"
     if estimate.interval is None:
-        writers = {"rate": percent, "count": amount, "dollars": dollars, "seconds": duration}
-        return writers[estimate.unit](estimate.mean)
+        return figure(estimate)
     low, high = estimate.interval
+    if estimate.unit != "rate":
+        return f"{figure(estimate)} ({amount(low)} to {amount(high)})"
     return f"{percent(estimate.mean)} ({100 * low:.1f} to {100 * high:.1f})"
 
 
 def changed(change: Change) -> str:
     """The difference with its interval, in points for a rate."""
-    write = _signed_amount if change.is_count else points
+    write = signed_amount if change.is_count else points
     low, high = change.interval
     return f"{write(change.after - change.before)} ({write(low)} to {write(high)})"
 
@@ -48,7 +56,7 @@ def noise(change: Change) -> str:
     return "within noise" if low <= 0 <= high else "beyond noise"
 
 
-def _signed_amount(count: float) -> str:
+def signed_amount(count: float) -> str:
     return ("-" if count < 0 else "+") + amount(abs(count))
 
 

@@ -104,7 +104,7 @@ def test_any_slice_value_survives_being_written_and_read(values):
         ("macro_f1>=0.5", "name the task's label"),
         ("success>=50", "Did you mean success>=50%?"),
         ("cost<=5%", "Leave out the %"),
-        ("p95(success)>=0.5", "A percentile is of a count"),
+        ("p95(success)>=0.5", "A percentile is of score, a count"),
         ("success[year=1999]>=0.5", "The slices are: year=2024, year=2025"),
         ("success[color=purple]>=0.5", "Write the gate as purple>=0.5"),
         ("success[model=typo]>=0.5", "is for nothing in this run"),

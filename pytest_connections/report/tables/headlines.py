@@ -10,7 +10,17 @@ from pytest_connections.results.leaderboard import Standing, standings
 from pytest_connections.results.measure import estimate
 from pytest_connections.results.run import Against, Case, Change, Comparison, Compile, Program, Run, known_sum
 from pytest_connections.results.stats.classes import MACRO_F1
-from pytest_connections.results.wording import changed, counted, dollars, duration, estimated, measured, noise, percent
+from pytest_connections.results.wording import (
+    changed,
+    counted,
+    dollars,
+    duration,
+    estimated,
+    figure,
+    measured,
+    noise,
+    percent,
+)
 
 
 def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
@@ -21,21 +31,21 @@ def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
     if len(ranked) < 2:
         return None
     cases = run.cases_by_arm()
-    shared = ranked[0].rate.examples
+    score, shared = ranked[0].score, ranked[0].rate.examples
     columns = {
         "model" if len(tasks) == 1 else "program": [_name(each, ranked, run) for each in ranked],
-        "success (95% interval)": [estimated(each.rate) for each in ranked],
+        f"{score} (95% interval)": [estimated(each.rate) for each in ranked],
         "standing": [str(each.position) for each in ranked],
     }
     if all(each.arm.has_macro_f1 for each in ranked):
         scores = [estimate(each.arm, each.cases, MACRO_F1) for each in ranked]
-        columns[MACRO_F1] = [percent(score.mean) if score else "-" for score in scores]
-    wholes = [whole for each in ranked if (whole := estimate(each.arm, cases[each.arm.id]))]
+        columns[MACRO_F1] = [percent(f1.mean) if f1 else "-" for f1 in scores]
+    wholes = [whole for each in ranked if (whole := estimate(each.arm, cases[each.arm.id], score))]
     if any(whole.examples > shared for whole in wholes):
-        columns["on all played"] = [f"{percent(whole.mean)} of {whole.examples}" for whole in wholes]
+        columns["on all played"] = [f"{figure(whole)} of {whole.examples}" for whole in wholes]
     has_room = len(columns) == 3
     columns["cost"] = [dollars(each.cost) for each in ranked]
-    if has_room:
+    if has_room and score == "success":
         columns["per success"] = [dollars(each.cost_per_success) if each.rate.mean else "-" for each in ranked]
     columns["time/case"] = [duration(each.seconds_per_case) for each in ranked]
     subject = ", ".join(tasks)
@@ -113,9 +123,10 @@ def against_baselines(run: Run) -> Table | None:
         rows.append([name, *change_cells(overall), change_verdict(overall, comparison)])
         rows += [[f"… {change.label}", *change_cells(change), "DROP"] for change in others if change.regressed]
     remarks = [(name, notes.on_comparison(each)) for name, each in zip(names, found, strict=True)]
+    headlines = " or ".join(dict.fromkeys(each.changes[0].score for each in found))
     files = ", ".join(dict.fromkeys(each.earlier_name for each in found if each.earlier_name))
     return Table(
-        f"Success against the baseline {files}".rstrip(),
+        f"{headlines.capitalize()} against the baseline {files}".rstrip(),
         ["model", "examples", "before", "after", "change (95% interval)", "verdict"],
         rows,
         notes.gathered(remarks) + _limits(found, run),
@@ -138,9 +149,9 @@ def _limits(comparisons: Sequence[Comparison], run: Run) -> list[str]:
     stopped = {arm.id for arm in run.arms if arm.stopped_early}
     clear = [each for each in comparisons if not each.regressions]
     limits = []
-    if any(each.arm in stopped for each in clear):
-        limits.append("After an early stop, only overall success is tested.")
-    caught = [each.changes[0].detectable for each in clear if each.arm not in stopped]
+    if tested := [each.changes[0].score for each in clear if each.arm in stopped]:
+        limits.append(f"After an early stop, only overall {tested[0]} is tested.")
+    caught = [each.changes[0].detectable for each in clear if each.arm not in stopped and not each.changes[0].is_count]
     if None in caught:
         limits.append("So few examples could not be relied on to show any drop.")
     elif caught:

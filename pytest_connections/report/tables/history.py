@@ -2,11 +2,12 @@
 
 from pytest_connections.report.tables.sections import Table
 from pytest_connections.results.history import Point, Step, Trend
+from pytest_connections.results.measure import Unit
 from pytest_connections.results.run import Program
-from pytest_connections.results.wording import differing, dollars, estimated, listed, points
+from pytest_connections.results.wording import differing, dollars, estimated, listed, points, signed_amount
 
 KEY = (
-    "A step is the change in points from the last whole run, on the examples that both played. UP and DOWN mark those "
+    "A step is the change from the last whole run, on the examples that both played. UP and DOWN mark those "
     "that a paired test tells from noise, as it will by chance for one step in 20. Times are UTC."
 )
 MOST_UNSTABLE = 20
@@ -14,11 +15,13 @@ MOST_UNSTABLE = 20
 
 def table(trend: Trend) -> Table:
     rules = f" ({trend.rules} rules)" if trend.rules else ""
-    headers = ["run", "started", "commit", "examples", "success (95% interval)", "step", "cost"]
+    headlines = list(dict.fromkeys(point.arm.headline for point in trend.points))
+    headers = ["run", "started", "commit", "examples", f"{' or '.join(headlines)} (95% interval)", "step", "cost"]
     rows, notes = [], []
     for point, step in zip(trend.points, trend.steps, strict=True):
         started = f"{point.run.started:%Y-%m-%d %H:%M}"
-        figures = [f"{point.rate.examples:,}", estimated(point.rate), step_text(point, step), dollars(point.cost)]
+        rate = f"{point.arm.headline} {estimated(point.rate)}" if len(headlines) > 1 else estimated(point.rate)
+        figures = [f"{point.rate.examples:,}", rate, step_text(point, step), dollars(point.cost)]
         name = f"{point.name} (compiled)" if point.arm.program is Program.COMPILED else point.name
         rows.append([name, started, commit_of(point), *figures])
         if step and (step.differences or step.is_significant):
@@ -42,6 +45,8 @@ def step_text(point: Point, step: Step | None) -> str:
         return "stopped early" if point.arm.stopped_early else "incomplete"
     if step is None:
         return "-"
+    is_in_points = point.rate.unit is step.earlier.rate.unit is Unit.RATE
+    change = points(step.change) if is_in_points else signed_amount(step.change)
     if not step.is_significant:
-        return points(step.change)
-    return f"{points(step.change)} {'UP' if step.change > 0 else 'DOWN'}"
+        return change
+    return f"{change} {'UP' if step.change > 0 else 'DOWN'}"

@@ -7,9 +7,12 @@ from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Arm, Case, Comparison
 from pytest_connections.results.wording import counted, differing, listed
 
+LONGEST_TALLIED_TEXT = 40
+MOST_TALLIED_TEXTS = 6
+
 
 def caveats(arm: Arm, cases: Sequence[Case]) -> list[str]:
-    return [*_on_selection(arm, cases), *_on_calls(cases), *_on_errors(cases)]
+    return [*_on_selection(arm, cases), *_on_calls(cases), *_on_texts(cases), *_on_errors(cases)]
 
 
 def _on_selection(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
@@ -45,6 +48,23 @@ def _on_calls(cases: Sequence[Case]) -> Iterator[str]:
     if mishaps:
         advice = " Raise the limit with --eval-lm max_tokens=N." if "cut off" in misses else ""
         yield f"{'; '.join(mishaps)}.{advice}"
+
+
+def _on_texts(cases: Sequence[Case]) -> Iterator[str]:
+    """A tally for each of the metric's text fields in which a short text repeats, such as the kind of a failure."""
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    for case in cases:
+        for name, text in case.texts.items():
+            if text.strip():
+                tallies[name][" ".join(text.split())] += 1
+    for name, tally in tallies.items():
+        short = [(text, count) for text, count in tally.most_common() if len(text) <= LONGEST_TALLIED_TEXT]
+        if short and short[0][1] > 1:
+            shown = short[:MOST_TALLIED_TEXTS]
+            parts = [f"{count:,} {text}" for text, count in shown]
+            if others := tally.total() - sum(count for _, count in shown):
+                parts.append(counted(others, "other"))
+            yield f"the metric's {name}: {', '.join(parts)}."
 
 
 def _on_errors(cases: Sequence[Case]) -> Iterator[str]:

@@ -102,22 +102,25 @@ def _results(run: Run, arms: list[Arm], cases: Cases) -> Table:
 
 def _column(arm: Arm, cases: list[Case]) -> dict[str, str]:
     played = [case for case in cases if case.error is None]
-    column = {arm.words.tally: f"{sum(bool(case.success) for case in played)}/{len(played)}"}
+    if arm.is_graded:
+        column = {"cases": str(len(played))}
+    else:
+        column = {arm.words.tally: f"{sum(bool(case.success) for case in played)}/{len(played)}"}
     if len(played) < len(cases):
         column["errors"] = str(len(cases) - len(played))
-    column["success (95% interval)"] = estimated(estimate(arm, played))
-    if any(case.scores.get("score", case.success) != case.success for case in played):
+    column[f"{arm.headline} (95% interval)"] = estimated(estimate(arm, played))
+    if any(case.scores["score"] != case.scores[arm.headline] for case in played):
         column["score"] = estimated(estimate(arm, played, "score"))
     if arm.has_macro_f1:
         column[classes.MACRO_F1] = estimated(estimate(arm, played, classes.MACRO_F1))
-    if repeated := pass_rates(played):
+    if not arm.is_graded and (repeated := pass_rates(played)):
         k, ever, always = repeated
         column |= {f"pass@{k}": percent(ever), f"pass^{k}": percent(always)}
     examples = len({case.key for case in played})
-    for score in [*arm.scores, *arm.counts]:
+    for score in [*arm.scores, *arm.counts, *arm.undeclared]:
         found = estimate(arm, played, score)
         of_fewer = f" of {found.examples}" if found and found.examples < examples else ""
-        column[f"mean {score}" if score in arm.counts or score in column else score] = estimated(found) + of_fewer
+        column[f"mean {score}" if score not in arm.scores or score in column else score] = estimated(found) + of_fewer
     if played:
         seconds = known_sum(case.seconds for case in played)
         column["model time per case"] = duration(seconds and seconds / len(played))
@@ -130,12 +133,13 @@ def _column(arm: Arm, cases: list[Case]) -> dict[str, str]:
 
 def _slices(run: Run, arms: list[Arm], cases: Cases) -> Table:
     sliced = [by_slice(cases[arm.id]) for arm in arms]
+    score = "score" if any(arm.is_graded for arm in arms) else "success"
     rows = []
     for name, value in sorted({each for slices in sliced for each in slices}):
-        found = [estimate(arm, slices.get((name, value), [])) for arm, slices in zip(arms, sliced, strict=True)]
+        found = [estimate(arm, slices.get((name, value), []), score) for arm, slices in zip(arms, sliced, strict=True)]
         rows.append([f"{name}={value}", *(f"{estimated(e)} of {e.examples}" if e else "-" for e in found)])
     headers = ["slice", *(arm_label(arm, run) for arm in arms)]
-    return Table(f"{arms[0].task}: success by slice", headers, rows, kind=Kind.SLICES)
+    return Table(f"{arms[0].task}: {score} by slice", headers, rows, kind=Kind.SLICES)
 
 
 def _classes(arm: Arm, cases: list[Case], run: Run) -> list[Table]:
@@ -189,9 +193,8 @@ def changes(run: Run, comparison: Comparison) -> Table:
         ]
         for change in comparison.changes
     ]
-    words = run.arm(comparison.arm).words
-    flipped = {words.failure: comparison.lost, words.success: comparison.gained}
-    remarks = [f"Newly {word} ({len(ids)}): {listed(ids)}." for word, ids in flipped.items() if ids]
+    flipped = zip(run.arm(comparison.arm).flip_words, (comparison.lost, comparison.gained), strict=True)
+    remarks = [f"{words.capitalize()} ({len(ids)}): {listed(ids)}." for words, ids in flipped if ids]
     if comparison.against is Against.BASELINE_RUN:
         remarks += notes.on_comparison(comparison)
     return Table(

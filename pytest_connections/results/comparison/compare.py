@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.measure import by_slice, plays_by_example
-from pytest_connections.results.run import Against, Arm, Case, Change, Comparison
+from pytest_connections.results.run import Against, Arm, Case, Change, Comparison, headline_of, is_rate
 from pytest_connections.results.stats import classes, fixed, sequential
 from pytest_connections.results.wording import read_number
 
@@ -27,6 +27,11 @@ class Pairing:
     before: Sequence[Case]
     against: Against
 
+    @property
+    def headline(self) -> str:
+        """The score that sums up both sides. It is the mean score if either of them is graded."""
+        return headline_of([*self.before, *self.after])
+
 
 @dataclass(frozen=True)
 class _Row:
@@ -36,6 +41,7 @@ class _Row:
     pairs: Pairs
     slice: str = ""
     is_count: bool = False
+    is_graded: bool = False
     lower_is_better: bool = False
     answered: Sequence[classes.Answered] = field(default_factory=list)
 
@@ -63,7 +69,7 @@ def parse_margin(text: str) -> float:
     raise UsageError(f"The margin is a rate below 1, such as 0.02 or 2%, not {text!r}.")
 
 
-def paired(before: Sequence[Case], after: Sequence[Case], score: str = "success") -> Pairs:
+def paired(before: Sequence[Case], after: Sequence[Case], score: str) -> Pairs:
     """Each shared example's mean on both sides, over the repeats that both have.
 
     Unequal repeats would make a gain and a loss unequally likely, which the sign-flip test assumes away.
@@ -92,7 +98,7 @@ def compare_one(pairing: Pairing, alpha: float, margin: float) -> Comparison | N
         return None
     overall, *others = rows
     share = alpha / 2 if others else alpha
-    if pairing.arm.could_stop_early:
+    if pairing.arm.could_stop_early and not overall.is_count:
         first = _change_after_looks(overall, share, alpha * EARLY_SHARE, margin)
     else:
         first = _change(overall, share, margin)
@@ -104,7 +110,7 @@ def compare_so_far(pairing: Pairing, alpha: float, margin: float) -> Comparison 
 
     It is decided once a drop larger than the margin is certain, or is ruled out while no other row shows one.
     """
-    row = _Row("success", paired(pairing.before, pairing.after))
+    row = _row(pairing, pairing.headline)
     if not row.pairs:
         return None
     alpha, differences = alpha * EARLY_SHARE, row.differences
@@ -128,27 +134,35 @@ def _comparison(pairing: Pairing, overall: _Row, changes: list[Change]) -> Compa
     )
 
 
+def _row(pairing: Pairing, score: str) -> _Row:
+    arm = pairing.arm
+    values = {case.scores[score] for case in (*pairing.before, *pairing.after) if score in case.scores}
+    return _Row(
+        score,
+        paired(pairing.before, pairing.after, score),
+        is_count=score in (*arm.counts, *arm.own_scale) or not all(map(is_rate, values)),
+        is_graded=not values <= {0, 1},
+        lower_is_better=arm.lower_is_better.get(score, False),
+    )
+
+
 def _rows(pairing: Pairing) -> Iterator[_Row]:
     arm, before, after = pairing.arm, pairing.before, pairing.after
-    success = paired(before, after)
-    if not success:
+    headline, mean_score = _row(pairing, pairing.headline), _row(pairing, "score")
+    if not headline.pairs:
         return
-    sliceable = [_Row("success", success)]
-    graded = paired(before, after, "score")
-    if graded and graded != success:
-        sliceable.append(_Row("score", graded))
+    sliceable = [headline] if mean_score.pairs == headline.pairs else [headline, mean_score]
     yield from sliceable
     if arm.has_macro_f1 and (answered := classes.answered(before, after)):
-        yield _Row(classes.MACRO_F1, success, answered=answered)
+        yield _Row(classes.MACRO_F1, headline.pairs, answered=answered)
     for score in [*arm.scores, *arm.lower_is_better]:
-        if pairs := paired(before, after, score):
-            lower_is_better = arm.lower_is_better.get(score, False)
-            yield _Row(score, pairs, is_count=score in arm.counts, lower_is_better=lower_is_better)
+        if (row := _row(pairing, score)).pairs:
+            yield row
     for (name, value), cases in by_slice(after).items():
         for whole in sliceable:
             pairs = {case.key: whole.pairs[case.key] for case in cases if case.key in whole.pairs}
             if 0 < len(pairs) < len(whole.pairs):
-                yield _Row(whole.score, pairs, f"{name}={value}")
+                yield replace(whole, pairs=pairs, slice=f"{name}={value}")
 
 
 def _change(row: _Row, alpha: float, margin: float) -> Change:
@@ -159,9 +173,16 @@ def _change(row: _Row, alpha: float, margin: float) -> Change:
         gains = [-difference for difference in differences] if row.lower_is_better else differences
         interval, p_drop = fixed.paired_count_interval(differences), fixed.p_of_drop(gains)
     else:
-        interval, p_drop = fixed.paired_interval(differences), fixed.p_of_drop(differences)
+        interval, p_drop = _rate_interval(row), fixed.p_of_drop(differences)
         detectable = fixed.detectable_drop(differences, alpha, margin)
     return _tested(row, interval, p_drop, alpha, detectable, p_drop <= alpha and row.is_worse_than(margin))
+
+
+def _rate_interval(row: _Row) -> fixed.Interval:
+    if row.is_graded and any(row.differences):
+        low, high = fixed.paired_count_interval(row.differences)
+        return max(-1.0, low), min(1.0, high)
+    return fixed.paired_interval(row.differences)
 
 
 def _change_after_looks(row: _Row, alpha: float, look_alpha: float, margin: float) -> Change:
@@ -169,7 +190,7 @@ def _change_after_looks(row: _Row, alpha: float, look_alpha: float, margin: floa
     p_drop = sequential.p_of_drop_after_looks(differences, look_alpha)
     detectable = fixed.detectable_drop(differences, alpha / 2, margin)  # errs large, for what the looks use up
     regressed = p_drop <= alpha and row.is_worse_than(margin)
-    return _tested(row, fixed.paired_interval(differences), p_drop, alpha, detectable, regressed)
+    return _tested(row, _rate_interval(row), p_drop, alpha, detectable, regressed)
 
 
 def _tested(

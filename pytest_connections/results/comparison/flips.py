@@ -16,6 +16,12 @@ class Flip:
     before: Case | None
     after: Case
 
+    def change(self, score: str) -> float:
+        """How far a score moved, or 0 if the earlier side is not at hand."""
+        if self.before is None or score not in self.before.scores:
+            return 0.0
+        return self.after.scores[score] - self.before.scores[score]
+
     @property
     def call(self) -> int | None:
         """The index of the first call with another question or reply. Instructions and demos do not count."""
@@ -67,12 +73,16 @@ def flips(run: Run, comparison: Comparison) -> list[Flip]:
         if case.arm == comparison.arm:
             plays[case.id].append(case)
 
+    score = comparison.changes[0].score
     found = []
-    for success, ids in ((False, comparison.lost), (True, comparison.gained)):
+    for direction, ids in ((-1, comparison.lost), (1, comparison.gained)):
         for id in dict.fromkeys(ids):
-            pairs = [Flip(before.get((case.key, case.repeat)), case) for case in plays[id] if case.success is success]
-            flipped = [pair for pair in pairs if pair.before and pair.before.success is (not success)]
-            found += list({pair.after.key: pair for pair in reversed(flipped)}.values()) or pairs[:1]
+            pairs = [Flip(before.get((case.key, case.repeat)), case) for case in plays[id] if score in case.scores]
+            moved = [pair for pair in pairs if direction * pair.change(score) > 0]
+            first_of_each_example = {pair.after.key: pair for pair in reversed(moved)}
+            # Without the earlier side, the repeat that went furthest this way is the likeliest to have moved.
+            furthest = sorted(pairs, key=lambda pair: -direction * pair.after.scores[score])[:1]
+            found += first_of_each_example.values() or furthest
     return found
 
 

@@ -16,7 +16,24 @@ Interval = tuple[float, float]
 
 def wilson(rates: Sequence[float]) -> Interval:
     """The 95% Wilson score interval. For rates between 0 and 1, such as means of repeats, it errs wide."""
-    n, mean = len(rates), fmean(rates)
+    return _wilson(fmean(rates), len(rates))
+
+
+def graded_interval(values: Sequence[float], low: float = 0.0, high: float = 1.0) -> Interval:
+    """The 95% interval of the mean of scores that lie anywhere from `low` to `high`.
+
+    Wilson's interval assumes that every value is at one end or the other. Graded scores vary less, so here each counts
+    as that many more trials. Their variance is taken with one value added at each end, so that a few scores that
+    happen to agree are not taken for certainty.
+    """
+    rates = [min(1.0, max(0.0, (value - low) / (high - low))) for value in values]
+    padded = [*rates, 0.0, 1.0]
+    trials_per_value = fmean(padded) * (1 - fmean(padded)) / pvariance(padded)
+    start, end = _wilson(fmean(rates), len(rates) * trials_per_value)
+    return low + start * (high - low), low + end * (high - low)
+
+
+def _wilson(mean: float, n: float) -> Interval:
     pull = Z_95**2 / n
     centre = (mean + pull / 2) / (1 + pull)
     half = Z_95 * math.sqrt(mean * (1 - mean) / n + pull / (4 * n)) / (1 + pull)
@@ -81,7 +98,8 @@ def detectable_drop(differences: Sequence[float], alpha: float, margin: float = 
 
 def anytime_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
     """An interval that holds however often it is looked at: Robbins' beta-binomial confidence sequence."""
-    successes, n = math.fsum(rates), len(rates)
+    n = len(rates)
+    successes = min(max(math.fsum(rates), 0.0), n)  # rounding can leave a score just outside 0 to 1
     failures = n - successes
     floor = math.lgamma(successes + 1) + math.lgamma(failures + 1) - math.lgamma(n + 2) + math.log(alpha)
 
