@@ -1,4 +1,4 @@
-"""The `pytest-connections` command. It calls no model, and each command imports only what it needs."""
+"""The `pytest-connections` command. Each command imports only what it needs, so that it starts quickly."""
 
 import argparse
 import gc
@@ -11,41 +11,54 @@ from pathlib import Path
 from typing import NoReturn
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.connections import check
+from pytest_connections.connections import commands as game_commands
 from pytest_connections.report.text import printable
 
 USAGE_ERROR = 4
+INTERRUPTED = 130
 
 _RUN_HELP = "a run file, or a kept run's name in `history`"
 
 
 class _Parser(argparse.ArgumentParser):
+    """Raises `UsageError` for bad arguments, because argparse's own exit status, 2, means an incomplete run here."""
+
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}\n{self.format_usage().rstrip()}")  # argparse's own status, 2, means incomplete
+        raise UsageError(f"{message}\n{self.format_usage().rstrip()}")
 
 
 def run_as_script() -> int:
+    """The entry point of the installed command."""
     gc.disable()  # a run file is millions of small objects, and none is garbage before the end
     return main()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """The output is held until the status is known, so that `| head` cannot change a verdict."""
-    output = io.StringIO()
+    """Runs one command, and returns its exit status. `argv` is the arguments, by default those of the process."""
     try:
-        with redirect_stdout(output):
-            args = _parser().parse_args(argv)
-            return int(args.command(args))
+        args = _parser().parse_args(argv)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a console may not have every letter
+        return int(args.command(args)) if args.is_interactive else _run_with_output_held(args)
     except UsageError as error:
         print(printable(f"ERROR: {error}"), file=sys.stderr)
         return USAGE_ERROR
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return INTERRUPTED
+
+
+def _run_with_output_held(args: argparse.Namespace) -> int:
+    """Prints only once the command has finished, so that a closed pipe, as with `| head`, cannot change its status."""
+    output = io.StringIO()
+    try:
+        with redirect_stdout(output):
+            return int(args.command(args))
     finally:
         _show(output.getvalue())
 
 
 def _show(text: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console may not have every letter
     try:
         print(text, end="", flush=True)
     except BrokenPipeError:  # Python flushes once more as it exits
@@ -54,6 +67,7 @@ def _show(text: str) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="pytest-connections", description="Work with saved runs, programs and data files.")
+    parser.set_defaults(is_interactive=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(name: str, help_text: str, command: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
@@ -87,7 +101,10 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("output", type=Path, metavar="OUTPUT.json")
     export.add_argument("--program", required=True, metavar="MODULE:NAME", help="a dspy.Module, or what makes one")
 
-    check.add_arguments(add("check", check.HELP, check.run))
+    game_commands.add_check_arguments(add("check", game_commands.CHECK_HELP, game_commands.check))
+    solve = add("solve", game_commands.SOLVE_HELP, game_commands.solve)
+    solve.set_defaults(is_interactive=True)
+    game_commands.add_solve_arguments(solve)
     return parser
 
 

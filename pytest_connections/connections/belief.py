@@ -19,7 +19,12 @@ Words = tuple[str, ...]
 
 
 class Belief:
-    """What a player knows of a board. `scores` are the log weights of `subsets(len(words))`."""
+    """What a player knows of a board: how likely each group is, given the feedback so far.
+
+    Args:
+        words: The board.
+        scores: The log weight of each possible group, in the order of `subsets(len(words))`.
+    """
 
     def __init__(self, words: Sequence[str], scores: Floats) -> None:
         self.words = tuple(words)
@@ -29,17 +34,22 @@ class Belief:
         self._unfound = np.ones(len(self._groups), dtype=bool)
 
     def right(self, guess: Iterable[str]) -> None:
+        """Takes in that these words are a group."""
         shared = self._shared_with(guess)
         self._possible &= shared % GROUP_SIZE == 0
         self._unfound &= shared[self._groups] == 0
 
     def wrong(self, guess: Iterable[str], *, one_away: bool | None) -> None:
-        """`one_away` is None under rules that do not tell."""
+        """Takes in that these words are not a group. `one_away` is None under rules that give no such hint."""
         shared = self._shared_with(guess)
         most_shared = 2 if one_away is False else 3
         self._possible[self._groups] &= shared[self._groups] <= most_shared
         if one_away:  # the guess splits three and one exactly when no groups, taken together, hold two of its words
             self._possible &= shared != 2
+
+    def has_a_division(self) -> bool:
+        """Whether any division fits the feedback. None does if the feedback contradicts itself."""
+        return bool(self._over_divisions(np.maximum.reduce).any())
 
     def log_total_and_chances(self) -> tuple[float, Floats]:
         """The log of all possible divisions' total weight, and each group's chance of being in the solution."""
@@ -53,7 +63,7 @@ class Belief:
         return bool(self._possible[[first | second for first in masks for second in masks]].all())
 
     def likeliest_group(self, among: Sequence[Words] = ()) -> tuple[Words, float]:
-        """The best guess of the words that are left, and its chance of being right."""
+        """The best guess of the words that are left, or of the groups in `among`, and its chance of being right."""
         chances = self.log_total_and_chances()[1] * self._unfound
         if among:
             chances *= np.isin(self._groups, list(map(self._mask, among)))

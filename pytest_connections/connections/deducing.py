@@ -14,7 +14,7 @@ from pytest_connections.connections import minilm
 from pytest_connections.connections.adapter import NoGuessError
 from pytest_connections.connections.belief import Belief, Words
 from pytest_connections.connections.evidence import answer_scores
-from pytest_connections.connections.game import Game, Verdict
+from pytest_connections.connections.game import Game, Move, Verdict
 from pytest_connections.connections.guesses import GuessReader, Named
 from pytest_connections.connections.puzzle import GROUP_SIZE
 from pytest_connections.connections.rules import Rules
@@ -36,7 +36,16 @@ class Divide(dspy.Signature):
 
 @dataclass(frozen=True)
 class _Reply:
-    """With no `groups` it is unusable. It `is_whole` if they divide all the available words, and it holds no more."""
+    """One reply of a model that was asked to divide the board.
+
+    Attributes:
+        text: The answer as it was written.
+        reasoning: The reasoning that came with it.
+        groups: Its usable groups. With none, the reply is unusable.
+        is_whole: Whether the groups divide all the available words, and the reply holds nothing else.
+        flaw: Why the reply had no answer, if it had none.
+        trace_steps: The call's positions in DSPy's trace.
+    """
 
     text: str
     reasoning: str = ""
@@ -119,6 +128,30 @@ class DeducingSolver(ConnectionsSolver):
         return _Reply(answer.guess, str(answer.get("reasoning") or ""), groups, is_whole, trace_steps=steps)
 
 
+class AdvisingSolver(DeducingSolver):
+    """Chooses guesses as `DeducingSolver` does, but leaves it to a person to play them. It serves one board."""
+
+    def __init__(self) -> None:
+        super().__init__("nyt")
+        self._replies_after: dict[tuple[Move, ...], list[_Reply]] = {}
+
+    def advise(self, game: Game) -> tuple[Words, str] | None:
+        """The group to play next and why, or None if the model has given no usable answer."""
+        moves = tuple(game.moves)
+        if moves not in self._replies_after and self._should_ask(game, self._asks_up_to(moves)):
+            with dspy.context(adapter=self.adapter):
+                self._replies_after[moves] = self._ask(game)
+        asks = self._asks_up_to(moves)
+        if not (answers := _usable(asks)):
+            return None
+        [group], why = _choose(game, answers, latest=_usable(asks[-1:]))
+        return group, "\n".join([why, *map(_account, self._replies_after.get(moves, ()))])
+
+    def _asks_up_to(self, moves: tuple[Move, ...]) -> list[list[_Reply]]:
+        """Leaves out the replies that were given on feedback that the person has since taken back."""
+        return [replies for before, replies in self._replies_after.items() if before == moves[: len(before)]]
+
+
 def usable_groups(lines: list[list[Named]], available: Sequence[str]) -> list[Words]:
     """The lines of four different available words, each once. No other line is repaired."""
     named = dict.fromkeys(tuple(sorted(word.text for word in line)) for line in lines)
@@ -166,6 +199,7 @@ def _standing_answer(answers: list[_Reply], belief: Belief) -> list[Words]:
 
 
 def _support(group: Words, answers: list[_Reply]) -> str:
+    """A sentence on how far the answers back a group."""
     answered = [given for answer in answers for given in answer.groups]
     if group in answered:
         return f"Answers that give it: {answered.count(group)} of {len(answers)}."
@@ -177,13 +211,17 @@ def _support(group: Words, answers: list[_Reply]) -> str:
 
 
 def _account(reply: _Reply) -> str:
+    """What a turn's reasoning says of one reply."""
     if not reply.groups:
         return f"Asked a model, whose reply was {reply.flaw or 'unusable'}."
     return f"Asked a model. {reply.reasoning}".strip()
 
 
 def _steps_of_right_answer(game: Game, answers: list[_Reply]) -> range:
-    """The call to make a demo of. Only on the turn that wins is it known which answers were wholly right."""
+    """The trace steps of the first wholly right answer, which an optimizer may turn into a demo.
+
+    Which answers were right is known only on the turn that wins.
+    """
     if len(game.available) > GROUP_SIZE:
         return range(0)
     solution = {tuple(sorted(words)) for words in (game.available, *(group.words for group in game.found))}

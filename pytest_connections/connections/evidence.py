@@ -6,7 +6,7 @@ benchmarks/fit_deduction.py writes. Fit again after any change to a feature.
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -28,29 +28,55 @@ _SEPARATORS = (",", "or", "[SEP]")
 
 @lru_cache(maxsize=1024)
 def word_scores(words: Words) -> Floats:
+    """A score for each possible group, from the words alone."""
     return weighted(word_features(words), weights()["words"])
 
 
 def answer_scores(words: Words, answers: Sequence[Answer]) -> Floats:
+    """A score for each possible group, from the words and the answers that models gave."""
     return weighted(answer_features(words, answers), weights()["answers"])
+
+
+def strongest_evidence(words: Words, group: Words) -> str:
+    """A sentence on what, in the words themselves, does most for a group's score. Empty if nothing speaks for it."""
+    folded = [fold(word) for word in words]
+    position = subsets(len(words)).tolist().index(sorted(map(words.index, group)))
+    partners = Counter(partner for word in group for partner in _partners().get(fold(word), ()))
+    sentences = {
+        "What speaks most for it is the words' meanings.": _meaning(folded),
+        "What speaks most for it is the words' form, such as their length or ending.": _spelling(folded),
+    }
+    for partner, count in partners.most_common(1):
+        if count > 1:
+            sentences[f"{count} of its words make a compound with {partner.upper()}."] = _compounds(folded)
+    scores = {sentence: weighted(features, weights()["words"]) for sentence, features in sentences.items()}
+    gains = {sentence: values[position] - values.mean() for sentence, values in scores.items()}
+    strongest = max(gains, key=gains.__getitem__)
+    return strongest if gains[strongest] > 0 else ""
 
 
 @cache
 def weights() -> dict[str, dict[str, float]]:
+    """The fitted weight of each feature, for scores by the "words" and by the "answers"."""
     return dict(json.loads(WEIGHTS_FILE.read_bytes()))
 
 
 def weighted(features: Features, by: Mapping[str, float]) -> Floats:
+    """The sum of the features, each multiplied by its weight in `by`."""
     return np.asarray(sum(by[name] * values for name, values in features.items()))
 
 
 def word_features(words: Words) -> Features:
+    """The features that come from the words' meaning, spelling and compounds."""
     folded = [fold(word) for word in words]
     return _meaning(folded) | _spelling(folded) | _compounds(folded)
 
 
 def answer_features(words: Words, answers: Sequence[Answer]) -> Features:
-    """A model's group is evidence for itself, and for the groups that are a word or two away from it."""
+    """The features that come from models' answers.
+
+    A group that a model gave is evidence for itself, and for the groups that are a word or two away from it.
+    """
     groups, own_scores = subsets(len(words)), word_scores(words)
     features: Features = defaultdict(lambda: np.zeros(len(groups)), {"the words' own score": own_scores})
     weight = 1 / math.sqrt(len(answers))  # models make the same mistakes, so four answers count as two
@@ -69,6 +95,7 @@ def answer_features(words: Words, answers: Sequence[Answer]) -> Features:
 
 
 def _meaning(words: list[str]) -> Features:
+    """Features for how close a group's words are in the embedding model."""
     model, count = minilm.load(), len(words)
     phrased = model.embed([phrase.format(word) for phrase in _PHRASES for word in words])
     by_phrase = np.array([_similarity(vectors) for vectors in phrased.reshape(len(_PHRASES), count, -1)])
@@ -111,7 +138,7 @@ def _pairs(matrix: Floats) -> Floats:
 
 
 def _spelling(words: list[str]) -> Features:
-    """The words of a group tend to be alike in form."""
+    """Features for how much a group's words differ in form. Those of a real group tend to be alike."""
     ranks = _ranks()
     traits: dict[str, list[float]] = {
         "length": [math.log(len(word)) for word in words],
@@ -145,12 +172,13 @@ def _compounds(words: list[str]) -> Features:
 
 @cache
 def _ranks() -> dict[str, int]:
+    """Each known word's place in the vocabulary, where common words come first."""
     return {word: rank for rank, word in enumerate(minilm.load().vocabulary)}
 
 
 @cache
 def _partners() -> dict[str, list[str]]:
-    """For "foot": "_ball", "bare_" and so on."""
+    """The words that each word makes a compound with. For "foot" they are "_ball", "bare_" and so on."""
     partners = defaultdict(list)
     for compound in _ranks():
         for head, tail in _halves(compound):
@@ -160,5 +188,6 @@ def _partners() -> dict[str, list[str]]:
 
 
 def _halves(word: str) -> list[tuple[str, str]]:
+    """The ways to cut a word into two known words."""
     known = _ranks()
     return [(word[:at], word[at:]) for at in range(3, len(word) - 2) if word[:at] in known and word[at:] in known]

@@ -12,6 +12,8 @@ LONGEST_QUOTE = 120
 
 
 class Verdict(StrEnum):
+    """What the game says of one guess. The values are the words that a model reads in its feedback."""
+
     CORRECT = "CORRECT"
     INCORRECT = "INCORRECT"
     INVALID = "INVALID_RESPONSE"
@@ -19,9 +21,15 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Move:
-    """A judged guess. `guess` and `feedback` are what the player is told of it.
+    """A guess, and how the game judged it.
 
-    `one_away` is given for a wrong guess, under rules with hints.
+    Attributes:
+        verdict: Whether the guess was right, wrong or invalid.
+        guess: The guess as later prompts repeat it.
+        feedback: What the player is told of it.
+        words: The four words. An invalid guess has none.
+        group: The group that a right guess found.
+        one_away: Whether three words of a wrong guess share a group. None under rules without hints.
     """
 
     verdict: Verdict
@@ -33,6 +41,20 @@ class Move:
 
 
 class Game:
+    """One puzzle being played: it judges each guess, and keeps the state of the board.
+
+    Args:
+        puzzle: The board and its answer.
+        rules: How many mistakes are allowed, and which hints are given.
+
+    Attributes:
+        available: The words that are still on the board, sorted.
+        moves: Every guess so far, invalid ones included.
+        found: The groups that have been guessed, in that order.
+        mistakes: How many guesses were wrong.
+        invalid_responses: How many replies held no valid guess.
+    """
+
     def __init__(self, puzzle: Puzzle, rules: Rules) -> None:
         self.puzzle = puzzle
         self.rules = rules
@@ -45,31 +67,33 @@ class Game:
 
     @property
     def won(self) -> bool:
+        """Whether all four groups have been found."""
         return len(self.found) == GROUP_COUNT
 
     @property
     def finished(self) -> bool:
+        """Whether the game has been won or lost."""
         if self.rules.one_shot:
             return bool(self.moves)
         return self.won or self.mistakes >= self.rules.max_mistakes or self.invalid_responses >= self.rules.max_invalid
 
     def play(self, guess: str) -> list[Move]:
-        """Judge a guess as it was written: one move, or one per group under one-shot rules."""
+        """Judges a guess as it was written. Returns one move, or one for each group under one-shot rules."""
         self._check_open()
         groups = self._reader.groups(guess) if self.rules.one_shot else [self._reader.words(guess)]
         if problem := self._problem(groups):
             return [self.reject(guess, problem)]
-        return [self._judge([named.text for named in group]) for group in groups]
+        return [self.judge([named.text for named in group]) for group in groups]
 
     def play_last_group(self) -> Move:
-        """With three groups found, the remaining words can only be the fourth."""
+        """Plays the last four words, which can only be the fourth group."""
         self._check_open()
         if len(self.available) != GROUP_SIZE:
             raise RuntimeError("More than one group is left.")
-        return self._judge(self.available)
+        return self.judge(self.available)
 
     def reject(self, reply: str, problem: str) -> Move:
-        """Count a reply as invalid. Only a short piece of it is kept, since it goes into later prompts."""
+        """Counts a reply as invalid. Only a short piece of it is kept, since it goes into later prompts."""
         self._check_open()
         self.invalid_responses += 1
         return self._record(Move(Verdict.INVALID, _quote(reply), f"{Verdict.INVALID}: {problem}."))
@@ -79,6 +103,7 @@ class Game:
             raise RuntimeError("The game is over.")
 
     def _problem(self, groups: list[list[Named]]) -> str | None:
+        """Why a guess is invalid, or None if it is valid."""
         if self.rules.one_shot and len(groups) != GROUP_COUNT:
             return f"expected {GROUP_COUNT} groups, got {len(groups)}"
         words = [named.text for group in groups for named in group]
@@ -96,7 +121,8 @@ class Game:
             return "that guess was already made"
         return None
 
-    def _judge(self, words: Sequence[str]) -> Move:
+    def judge(self, words: Sequence[str]) -> Move:
+        """Plays four different words that are known to be available."""
         guessed = set(words)
         nearest = max(self.puzzle.groups, key=lambda group: len(guessed.intersection(group.words)))
         missing = len(guessed.difference(nearest.words))
@@ -119,5 +145,6 @@ class Game:
 
 
 def _quote(text: str) -> str:
+    """The start of a text, on one line and in quotes."""
     line = " ".join(text[: 10 * LONGEST_QUOTE].split())
     return f'"{line[:LONGEST_QUOTE]}{"…" if len(line) > LONGEST_QUOTE else ""}"'

@@ -1,0 +1,29 @@
+"""Proposes the next group to play, from the words alone or with a model's help."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pytest_connections.connections.belief import Words
+from pytest_connections.connections.evidence import strongest_evidence, word_scores
+from pytest_connections.connections.puzzle import GROUP_SIZE
+from pytest_connections.connections.solve.position import Feedback, Position
+
+
+class Advice(NamedTuple):
+    """Four words to play, and why."""
+
+    words: Words
+    reason: str
+
+
+Adviser = Callable[[Position], Advice]
+
+
+def advise_from_words(position: Position) -> Advice:
+    """The likeliest group, judged by the feedback and how alike the words are. It calls no language model."""
+    group, chance = position.belief(word_scores(position.words)).likeliest_group()
+    reasons = [f"The likeliest group, at {chance:.0%}.", strongest_evidence(position.words, group)]
+    for number, guess in enumerate(position.guesses, start=1):
+        if guess.feedback is Feedback.ONE_AWAY and len(set(group) & set(guess.words)) == GROUP_SIZE - 1:
+            reasons.append(f"It keeps three words of guess {number}, which was one away.")
+    return Advice(group, " ".join(filter(None, reasons)))
