@@ -22,6 +22,15 @@ from pytest_connections.results.wording import (
     percent,
 )
 
+ABOUT_STANDINGS = (
+    '"Behind" means that a paired test, on the same examples, tells a model from the leader. "Within noise" means '
+    "that it cannot."
+)
+ABOUT_DROPS = (
+    "DROP marks a fall that a paired test confirms and that is larger than the margin. The rows share one 5% chance "
+    "of a false alarm, while each interval stands alone, so a row can exclude zero and still be ok."
+)
+
 
 def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
     """Of the models of one task, or of tasks that differ only in their program."""
@@ -54,7 +63,8 @@ def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
     if all(each.arm.program is Program.COMPILED for each in ranked):
         subject += " (compiled)"
     title = f"{subject}: leaderboard, on {counted(shared, 'shared example')}"
-    return Table(title, list(columns), [list(row) for row in zip(*columns.values(), strict=True)], kind=Kind.HEADLINE)
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table(title, list(columns), rows, kind=Kind.HEADLINE, legend=ABOUT_STANDINGS)
 
 
 def _name(standing: Standing, ranked: Sequence[Standing], run: Run) -> str:
@@ -73,25 +83,71 @@ def lifts(run: Run, task: str) -> Table | None:
     compiles = {each.model: each for each in run.compiles if each.task == task}
     sizes = sorted({lift.changes[0].examples for lift in found})
     held_out = counted(sizes[-1], "held-out example")
+    costs = [_cost_of_lift(lift, compiles.get(lift.model), run) for lift in found]
+    remarks = notes.gathered([(model, [_recipe(each)]) for model, each in compiles.items()])
     return Table(
         f"{task}: lift from optimizing, on {f'{sizes[0]} to ' if len(sizes) > 1 else ''}{held_out}",
-        ["model", "before", "after", "lift (95% interval)", "", "duration", "cost"],
-        [_lift_row(lift, compiles.get(lift.model), run) for lift in found],
-        notes.gathered([(model, [_recipe(each)]) for model, each in compiles.items()]),
+        ["model", "before", "after", "lift (95% interval)", "", "compile time", "cost"],
+        [_lift_row(lift, compiles.get(lift.model), cost) for lift, cost in zip(found, costs, strict=True)],
+        [*remarks, *against_accepted(run, task), *_on_costs(known_sum(costs), run)],
         kind=Kind.HEADLINE,
     )
 
 
-def _lift_row(lift: Comparison, compile: Compile | None, run: Run) -> list[str]:
-    """The duration is the compile's. The cost is that of the compile and both evals, as their replies were bought."""
+def _lift_row(lift: Comparison, compile: Compile | None, cost: float | None) -> list[str]:
     overall = lift.changes[0]
+    took = duration(compile.seconds) if compile and compile.seconds else "-"
+    return [lift.model, *measured(overall), changed(overall), noise(overall), took, dollars(cost)]
+
+
+def _cost_of_lift(lift: Comparison, compile: Compile | None, run: Run) -> float | None:
+    """The cost of the compile and of both programs' cases, at the prices for which their replies were bought."""
     cases = [case for case in run.cases if (case.task, case.model) == (lift.task, lift.model)]
     costs = [cost for case in cases for cost in (case.cost, case.metric_cost)]
     costs.append(-_counted_twice(cases))
     if compile:
         costs += [compile.usage.cost, compile.reused_cost]
-    took = duration(compile.seconds) if compile and compile.seconds else "-"
-    return [lift.model, *measured(overall), changed(overall), noise(overall), took, dollars(known_sum(costs))]
+    total: float | None = known_sum(costs)
+    return total
+
+
+def _on_costs(total: float | None, run: Run) -> list[str]:
+    """Says what the table's costs cover and, where the run's own bill is another sum, what that covers."""
+    if not total:
+        return []
+    lines = ["The cost is for the compile and the cases before and after, with reused replies at their price."]
+    if run.usage.cost is not None and dollars(run.usage.cost) != dollars(total):
+        paid = dollars(run.usage.cost) if run.usage.cost else "nothing"
+        has_accepted = any(each.against is Against.ACCEPTED_PROGRAM for each in run.comparisons)
+        calls = "all its new calls, the accepted program's too" if has_accepted else "all its new calls"
+        lines.append(f"This run paid {paid}: that is for {calls}, and no reused reply.")
+    return lines
+
+
+def against_accepted(run: Run, task: str) -> list[str]:
+    """Says how each new compile of a task compares with the accepted program, and on which examples."""
+    lines = []
+    for each in run.comparisons:
+        if each.task != task or each.against is not Against.ACCEPTED_PROGRAM:
+            continue
+        overall = each.changes[0]
+        before, after = measured(overall)
+        lines.append(
+            f"On {run.name_of(each)}, the new compile has {after} and the accepted program {before}: "
+            f"{change_in_words(overall)}, {noise(overall)}."
+        )
+        held_out = len({case.key for case in run.cases if case.arm == each.arm})
+        if seen := held_out - overall.examples:
+            lines.append(
+                f"That is on {overall.examples:,} of the {held_out:,} held-out examples: the accepted program's "
+                f"compile saw, or its demos give away, the other {seen:,}."
+            )
+    return lines
+
+
+def change_in_words(change: Change) -> str:
+    """A change and its interval for use in a sentence, where that of a rate needs its unit."""
+    return changed(change) if change.is_count else f"{changed(change)} points"
 
 
 def _counted_twice(cases: Sequence[Case]) -> float:
@@ -117,11 +173,12 @@ def against_baselines(run: Run) -> Table | None:
         return None
     is_repeated = len({each.arm for each in found}) < len(found)
     names = [f"{run.name_of(each)} ({each.earlier_name})" if is_repeated else run.name_of(each) for each in found]
-    rows = []
+    shown = []
     for name, comparison in zip(names, found, strict=True):
         overall, *others = comparison.changes
-        rows.append([name, *change_cells(overall), change_verdict(overall, comparison)])
-        rows += [[f"… {change.label}", *change_cells(change), "DROP"] for change in others if change.regressed]
+        shown.append((name, overall, comparison))
+        shown += [(f"… {change.label}", change, comparison) for change in others if change.regressed]
+    rows = [[name, *change_cells(change), change_verdict(change, comparison)] for name, change, comparison in shown]
     remarks = [(name, notes.on_comparison(each)) for name, each in zip(names, found, strict=True)]
     headlines = " or ".join(dict.fromkeys(each.changes[0].score for each in found))
     files = ", ".join(dict.fromkeys(each.earlier_name for each in found if each.earlier_name))
@@ -131,6 +188,8 @@ def against_baselines(run: Run) -> Table | None:
         rows,
         notes.gathered(remarks) + _limits(found, run),
         kind=Kind.HEADLINE,
+        legend=ABOUT_DROPS,
+        drops=frozenset(row for row, (_, change, _) in enumerate(shown) if change.regressed),
     )
 
 

@@ -13,7 +13,8 @@ KEY = (
 MOST_UNSTABLE = 20
 
 
-def table(trend: Trend) -> Table:
+def table(trend: Trend, *, with_unstable: bool = True) -> Table:
+    """A row for each run. `with_unstable` adds a note that names the first few unstable examples."""
     rules = f" ({trend.rules} rules)" if trend.rules else ""
     headlines = list(dict.fromkeys(point.arm.headline for point in trend.points))
     headers = ["run", "started", "commit", "examples", f"{' or '.join(headlines)} (95% interval)", "step", "cost"]
@@ -26,12 +27,14 @@ def table(trend: Trend) -> Table:
         rows.append([name, started, commit_of(point), *figures])
         if step and (step.differences or step.is_significant):
             notes.append(f"From {step.earlier.name} to {point.name}, what differs: {differing(step.differences)}.")
-    if trend.unstable:
+    if trend.unstable and with_unstable:
         named = [f"{each.id} ({each.successes} of {each.plays})" for each in trend.unstable]
         success, failure, _ = trend.points[-1].arm.words
         notes.append(
             f"Unstable, {success} at times and {failure} at others with no change: {listed(named, MOST_UNSTABLE)}."
         )
+        if len(named) > MOST_UNSTABLE:
+            notes.append("--html lists them all, each with its runs.")
     return Table(title=f"{trend.task}{rules} on {trend.model}", headers=headers, rows=rows, notes=notes)
 
 

@@ -204,4 +204,6 @@ def changes(run: Run, comparison: Comparison) -> Table:
         remarks,
         kind=Kind.CHANGES,
         is_detail=True,
+        legend=headlines.ABOUT_DROPS,
+        drops=frozenset(row for row, change in enumerate(comparison.changes) if change.regressed),
     )

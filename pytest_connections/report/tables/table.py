@@ -18,13 +18,27 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Table:
+    """A titled grid of text, which the terminal, Markdown and the HTML page all show.
+
+    Attributes:
+        title: What the table is about.
+        headers: The name of each column. The first column names the rows.
+        rows: A cell for each header.
+        notes: What a reader must know to trust the table.
+        kind: A headline answers the run's question, and stands at the top of the page.
+        is_detail: Whether a short report may leave the table out.
+        legend: How to read the table. Only the page has room for it.
+        drops: The indexes of the rows that show a significant drop, for the page to mark.
+    """
+
     title: str
     headers: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
     kind: Kind = Kind.RESULTS
     is_detail: bool = False
-    """A short report may leave it out."""
+    legend: str = ""
+    drops: frozenset[int] = frozenset()
 
 
 def arm_label(arm: Arm, run: Run) -> str:
