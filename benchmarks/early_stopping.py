@@ -21,7 +21,7 @@ from pytest_connections.results.comparison.baseline import Baseline
 from pytest_connections.results.comparison.compare import EARLY_SHARE
 from pytest_connections.results.comparison.early import GROWTH_BETWEEN_LOOKS, EarlyStop
 from pytest_connections.results.run import Arm, Case, Run
-from pytest_connections.results.stats import fixed, sequential
+from pytest_connections.results.stats import fixed, permutation, sequential
 
 DATA_SETS = ("gsm", "med_qa", "legalbench")
 ALPHA = fixed.ALPHA / 2  # of overall success, where there are other rows
@@ -94,9 +94,9 @@ def row(examples: int, drop: float, margin: float = 0.0) -> list[str]:
     without, failed = np.zeros(len(seen), dtype=bool), failed_early.copy()
     for trial in np.nonzero(np.round(-differences.mean(axis=1), 9) > margin)[0]:
         changed = differences[trial][differences[trial] != 0].tolist()
-        without[trial] = fixed.p_of_drop(changed) <= ALPHA
+        without[trial] = permutation.p_of_drop(changed, ALPHA) <= ALPHA
         if without[trial] and seen[trial] == examples:
-            failed[trial] = sequential.p_of_drop_after_looks(changed, LOOK_ALPHA) <= ALPHA
+            failed[trial] = sequential.p_of_drop_after_looks(changed, LOOK_ALPHA, ALPHA) <= ALPHA
     return [
         *(str(examples), f"{100 * drop:.0f} points", f"{margin:.0%}"),
         *(f"{each.mean():.1%}" for each in (without, failed, seen < examples)),

@@ -16,7 +16,7 @@ from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import Gate, judge_gates
 from pytest_connections.results.measure import estimate, example_means
 from pytest_connections.results.run import Against, Arm, Case, Verdict
-from pytest_connections.results.stats import classes, fixed
+from pytest_connections.results.stats import classes, fixed, permutation, sequential
 
 ARM = {"task": "connections", "model": "simulated", "program": "baseline"}
 COLORS = {"yellow": 0.6, "green": 0.45, "blue": 0.3, "purple": 0.1}  # the chance of finding it in a lost game
@@ -185,7 +185,7 @@ def coverage_of_macro_f1(trials: int = 1000) -> None:
 def is_caught(before: np.ndarray, after: np.ndarray, margin: float = 0.0) -> bool:
     """By the overall row alone, which is quick to simulate. The other rows can only add to it."""
     change = differences(before, after)
-    return fixed.p_of_drop(change) <= OVERALL_ALPHA and round(-fmean(change), 9) > margin
+    return permutation.p_of_drop(change, OVERALL_ALPHA) <= OVERALL_ALPHA and round(-fmean(change), 9) > margin
 
 
 def power(trials: int = 1000) -> None:
@@ -267,7 +267,7 @@ def early_stopping(trials: int = 300) -> None:
         runs = [stop_early(rate) for _ in range(trials)]
         right = Verdict.PASSED if rate >= 0.5 else Verdict.FAILED
         wrong = [arm.stopped_early for arm, played in runs if judge_gates(arm, played)[0].verdict is not right]
-        anytime = [fixed.anytime_interval(example_means(played)) for _, played in runs]
+        anytime = [sequential.interval(example_means(played)) for _, played in runs]
         reported = [estimate(arm, played).interval for arm, played in runs]
         games = fmean(len(played) for _, played in runs)
         return [

@@ -42,9 +42,9 @@ def shown_detail(case: Case) -> dict[str, Any]:
 
     A view replaces all of them but sentences, such as feedback. ReAct's history is left out where the calls show it.
     """
+    detail = case.detail | {(f"metric's {name}" if name in case.detail else name): v for name, v in case.texts.items()}
     if case.view:
-        return {name: value for name, value in case.detail.items() if isinstance(value, str)}
-    detail = dict(case.detail)
+        return {name: value for name, value in detail.items() if isinstance(value, str)}
     if (labels := labels_of(case)) not in (None, {}):
         detail["expected"] = labels
     else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.measure import Slice, Unit, by_slice, estimate, example_means, units, unknown
 from pytest_connections.results.run import AnyCase, Arm, ArmId, Case, Check, PlannedCase, Verdict, by_arm, judged_arms
-from pytest_connections.results.stats import fixed
+from pytest_connections.results.stats import fixed, sequential
 from pytest_connections.results.wording import counted, estimated, listed, read_number
 
 EACH = "*"
@@ -230,5 +230,5 @@ def verdict_so_far(gate: Gate, arm: Arm, cases: Iterable[Case]) -> Verdict:
     rates = example_means(filter(gate.covers, cases), gate.score)
     if not rates or not gate.can_settle_early(arm):
         return Verdict.INCOMPLETE
-    holds = [gate.holds_at(edge) for edge in fixed.anytime_interval(rates, fixed.ALPHA / len(arm.gates))]
+    holds = [gate.holds_at(edge) for edge in sequential.interval(rates, fixed.ALPHA / len(arm.gates))]
     return Verdict.PASSED if all(holds) else Verdict.INCOMPLETE if any(holds) else Verdict.FAILED

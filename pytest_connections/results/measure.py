@@ -8,7 +8,7 @@ from enum import StrEnum
 from statistics import fmean
 
 from pytest_connections.results.run import AnyCase, Arm, Case
-from pytest_connections.results.stats import classes, fixed
+from pytest_connections.results.stats import classes, fixed, sequential
 
 Slice = tuple[str, str]
 
@@ -77,7 +77,7 @@ def estimate(
     interval = None
     if unit is Unit.RATE:
         is_graded = any(value not in (0, 1) for values in plays.values() for value in values)
-        method = fixed.anytime_interval if arm.stopped_early else fixed.graded_interval if is_graded else fixed.wilson
+        method = sequential.interval if arm.stopped_early else fixed.graded_interval if is_graded else fixed.wilson
         interval = method(means)
     elif score in arm.own_scale and min(means) < max(means) and not arm.stopped_early:
         interval = fixed.graded_interval(means, min(means), max(means))

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.comparison.early import EarlyStop
-from pytest_connections.results.stats import fixed, sequential
+from pytest_connections.results.stats import permutation, sequential
 from pytest_connections.results.verdict import judge
 from tests.results.runs import baselines, first, merged, planned, run_of, together, with_gates
 
@@ -115,16 +115,31 @@ def test_early_and_final_looks_share_one_alpha(sizes, look_alpha, alpha):
     runs = [list(np.multiply(sizes, signs)) for signs in itertools.product([-1, 1], repeat=len(sizes))]
     stops = np.array([any(sequential.p_of_drop_so_far(run[:n]) <= look_alpha for n in range(11)) for run in runs])
     ends = np.array([round(sum(run), 9) for run in runs])
-    p_values = np.array([sequential.p_of_drop_after_looks(run, look_alpha) for run in runs])
+    p_values = np.array([sequential.p_of_drop_after_looks(run, look_alpha, alpha) for run in runs])
     assert p_values == pytest.approx([np.mean(stops | (ends <= end)) for end in ends])
     assert 0 < stops.mean() <= np.mean(stops | (p_values <= alpha)) <= alpha
+
+
+def test_graded_changes_share_that_alpha_too():
+    changes = [-0.97, -0.91, -0.83, 0.77, -0.99, -0.003, -0.71, -0.89, 0.002, -0.93]
+    runs = [list(np.multiply(changes, signs)) for signs in itertools.product([-1, 1], repeat=10)]
+    stops = np.array([any(sequential.p_of_drop_so_far(run[:n]) <= 0.2 for n in range(11)) for run in runs])
+    as_low = np.sum(runs, axis=1) <= sum(changes) + 1e-12
+    exact = np.mean(stops | as_low)
+    assert exact > 2 * as_low.mean()
+    assert sequential.p_of_drop_after_looks(changes, 0.2, alpha=exact) == pytest.approx(exact, rel=0.12)
+
+
+def test_the_sequential_tests_keep_small_changes():
+    assert sequential.p_of_drop_after_looks([-0.004] * 99 + [-0.9], 0.015, 0.025) < 0.025
+    assert sequential.p_of_drop_so_far([-0.008] * 1000) < 0.015
 
 
 def test_the_last_look_pays_for_the_early_ones():
     """This drop is just significant by itself."""
     before = [n % 2 == 0 or n >= 74 for n in range(90)]
     after = [not each for each in before]
-    assert fixed.p_of_drop([int(b) - int(a) for a, b in zip(before, after, strict=True)]) == pytest.approx(
+    assert permutation.p_of_drop([int(b) - int(a) for a, b in zip(before, after, strict=True)], 0.05) == pytest.approx(
         0.057, abs=0.001
     )
     before, after = [*before, True], [*after, False]

@@ -6,15 +6,19 @@ import math
 import numpy as np
 import pytest
 from scipy import special
-from scipy.stats import binom, multinomial, norm, permutation_test
+from scipy.stats import binom, multinomial, norm, permutation_test, sem, t
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
 from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.run import Against, Arm, Case
-from pytest_connections.results.stats import fixed
+from pytest_connections.results.stats import fixed, permutation, sequential
 
 COUNTS = [(0, 1), (1, 1), (0, 20), (1, 20), (10, 20), (20, 20), (37, 100), (850, 856)]
+
+
+def p_of_drop(differences, alpha=0.025):
+    return permutation.p_of_drop(list(differences), alpha)
 
 
 def outcomes(wins, n):
@@ -33,12 +37,12 @@ def test_wilson_matches_statsmodels(wins, n):
 @pytest.mark.parametrize(("lost", "gained"), [(1, 0), (6, 0), (7, 1), (20, 9), (130, 95), (1500, 1380)])
 def test_single_plays_give_half_of_mcnemars_two_sided_p(lost, gained):
     two_sided = mcnemar([[40, lost], [gained, 10]], exact=True).pvalue
-    assert fixed.p_of_drop(changes(lost, gained, 50)) == pytest.approx(two_sided / 2)
+    assert p_of_drop(changes(lost, gained, 50)) == pytest.approx(two_sided / 2)
 
 
 @pytest.mark.parametrize(("lost", "gained"), [(0, 0), (0, 5), (3, 9), (4, 4)])
 def test_gains_are_no_evidence_of_a_drop(lost, gained):
-    assert fixed.p_of_drop(changes(lost, gained, 5)) == pytest.approx(binom.cdf(gained, lost + gained, 0.5))
+    assert p_of_drop(changes(lost, gained, 5)) == pytest.approx(binom.cdf(gained, lost + gained, 0.5))
 
 
 def scipy_sign_flip(differences):
@@ -51,20 +55,43 @@ def scipy_sign_flip(differences):
 def test_repeats_match_scipys_exact_permutation_test(repeats, seed):
     rng = np.random.default_rng(seed)
     before, after = rng.binomial(repeats, 0.6, 12), rng.binomial(repeats, 0.4, 12)
-    assert fixed.p_of_drop(list(after / repeats - before / repeats)) == pytest.approx(scipy_sign_flip(after - before))
+    assert p_of_drop(list(after / repeats - before / repeats)) == pytest.approx(scipy_sign_flip(after - before))
 
 
-@pytest.mark.parametrize("scale", [1, 0.001])
-def test_graded_scores_come_close_to_the_permutation_test(scale):
-    differences = np.random.default_rng(0).uniform(-1, 0.5, 13) * scale
-    assert fixed.p_of_drop(list(differences)) == pytest.approx(scipy_sign_flip(differences), rel=0.1)
+@pytest.mark.parametrize("scale", [1, 0.001, 1e6])
+@pytest.mark.parametrize("outlier", [0, -1000.5])
+def test_graded_scores_come_close_to_the_permutation_test_where_it_matters(scale, outlier):
+    differences = np.append(np.random.default_rng(0).uniform(-1, 0.5, 13), outlier) * scale
+    exact = scipy_sign_flip(differences)
+    assert p_of_drop(differences, alpha=exact) == pytest.approx(exact, rel=0.12)
+    assert p_of_drop(differences[::-1], alpha=exact) == p_of_drop(differences, alpha=exact)
+
+
+@pytest.mark.parametrize("differences", [[-5] * 99 + [-705], [-0.0051] * 99 + [-0.9], [-5] * 99 + [-(10**9)]])
+@pytest.mark.parametrize("alpha", [0.025, 0.0002])
+def test_one_outlier_does_not_hide_many_small_changes(differences, alpha):
+    assert p_of_drop(differences, alpha) < alpha / 10
+
+
+def test_a_sampled_p_value_counts_ties():
+    assert p_of_drop(np.array(changes(7, 3)) / 7, alpha=0.17) == pytest.approx(binom.cdf(3, 10, 0.5), rel=0.1)
 
 
 @pytest.mark.parametrize("alpha", [0.01, 0.025, 0.05])
-def test_rounding_to_the_grid_adds_no_false_alarms(alpha):
-    sizes = np.random.default_rng(0).random(10)
-    p_values = [fixed.p_of_drop(list(sizes * signs)) for signs in itertools.product([-1, 1], repeat=10)]
-    assert alpha / 2 < np.mean(np.array(p_values) <= alpha) <= alpha
+def test_sampling_keeps_false_alarms_at_alpha(alpha):
+    sizes = np.random.default_rng(0).lognormal(0, 2, 9)
+    p_values = [p_of_drop(sizes * signs, alpha) for signs in itertools.product([-1, 1], repeat=9)]
+    assert np.mean(np.array(p_values) <= alpha) == pytest.approx(alpha, abs=2 / 512)
+
+
+def test_a_graded_interval_is_wilsons_for_zeros_and_ones_and_narrower_between():
+    assert fixed.graded_interval(outcomes(7, 20)) == pytest.approx(fixed.wilson(outcomes(7, 20)))
+    marks = np.random.default_rng(0).beta(6, 3, 400)
+    students = t.interval(0.95, 399, marks.mean(), sem(marks))
+    assert fixed.graded_interval(marks.tolist()) == pytest.approx(students, abs=0.001)
+    assert fixed.graded_interval((1 + 4 * marks).tolist(), 1, 5) == pytest.approx(1 + 4 * np.array(students), abs=0.004)
+    low, high = fixed.graded_interval([0.9] * 20)
+    assert 0.75 < low < 0.85 < 0.93 < high < 1
 
 
 @pytest.mark.parametrize(("lost", "gained", "same"), [(0, 0, 1), (0, 0, 30), (7, 1, 13), (6, 16, 139), (5, 0, 0)])
@@ -82,13 +109,13 @@ def test_anytime_interval_ends_where_the_evidence_is_one_over_alpha(wins, n, alp
         likelihood = special.xlogy(wins, rate) + special.xlog1py(n - wins, -rate)
         return math.exp(special.betaln(wins + 1, n - wins + 1) - likelihood)
 
-    low, high = fixed.anytime_interval(outcomes(wins, n), alpha)
+    low, high = sequential.interval(outcomes(wins, n), alpha)
     assert low <= wins / n <= high
     assert low == 0 if wins == 0 else evidence_against(low) == pytest.approx(1 / alpha)
     assert high == 1 if wins == n else evidence_against(high) == pytest.approx(1 / alpha)
 
 
-@pytest.mark.parametrize(("interval", "holds"), [(fixed.anytime_interval, True), (fixed.wilson, False)])
+@pytest.mark.parametrize(("interval", "holds"), [(sequential.interval, True), (fixed.wilson, False)])
 @pytest.mark.parametrize("rate", [0.1, 0.5])
 def test_only_the_anytime_interval_survives_a_look_after_every_case(rate, interval, holds):
     never_missed = np.ones(1)  # the chance of each number of wins, with the rate inside every interval so far

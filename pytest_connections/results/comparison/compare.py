@@ -8,7 +8,7 @@ from statistics import fmean
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.measure import by_slice, plays_by_example
 from pytest_connections.results.run import Against, Arm, Case, Change, Comparison, headline_of, is_rate
-from pytest_connections.results.stats import classes, fixed, sequential
+from pytest_connections.results.stats import classes, fixed, permutation, sequential
 from pytest_connections.results.wording import read_number
 
 # The early looks' part of a pairing's alpha, out of overall success's half. All of that half would stop a large drop
@@ -171,9 +171,9 @@ def _change(row: _Row, alpha: float, margin: float) -> Change:
         interval, p_drop = classes.paired_interval(row.answered), classes.p_of_drop(row.answered, alpha)
     elif row.is_count:
         gains = [-difference for difference in differences] if row.lower_is_better else differences
-        interval, p_drop = fixed.paired_count_interval(differences), fixed.p_of_drop(gains)
+        interval, p_drop = fixed.paired_count_interval(differences), permutation.p_of_drop(gains, alpha)
     else:
-        interval, p_drop = _rate_interval(row), fixed.p_of_drop(differences)
+        interval, p_drop = _rate_interval(row), permutation.p_of_drop(differences, alpha)
         detectable = fixed.detectable_drop(differences, alpha, margin)
     return _tested(row, interval, p_drop, alpha, detectable, p_drop <= alpha and row.is_worse_than(margin))
 
@@ -187,7 +187,7 @@ def _rate_interval(row: _Row) -> fixed.Interval:
 
 def _change_after_looks(row: _Row, alpha: float, look_alpha: float, margin: float) -> Change:
     differences = row.differences
-    p_drop = sequential.p_of_drop_after_looks(differences, look_alpha)
+    p_drop = sequential.p_of_drop_after_looks(differences, look_alpha, alpha)
     detectable = fixed.detectable_drop(differences, alpha / 2, margin)  # errs large, for what the looks use up
     regressed = p_drop <= alpha and row.is_worse_than(margin)
     return _tested(row, _rate_interval(row), p_drop, alpha, detectable, regressed)

@@ -1,15 +1,17 @@
-"""Intervals and tests. Each takes one value per example, so repeats never count as new evidence."""
+"""Intervals for a sample whose size was fixed beforehand.
+
+Each takes one value per example, so repeats never count as new evidence.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import NormalDist, fmean, pvariance
+
+from pytest_connections.results.stats.permutation import p_of_drop as p_of_drop
 
 ALPHA = 0.05
 POWER = 0.8
 Z_95 = NormalDist().inv_cdf(1 - ALPHA / 2)
-
-# Differences are put on this grid, which holds every fraction of up to six repeats exactly.
-GRID = 60
 
 Interval = tuple[float, float]
 
@@ -60,24 +62,6 @@ def paired_count_interval(differences: Sequence[float]) -> Interval:
     return min(mean, low * largest), max(mean, high * largest)
 
 
-def p_of_drop(differences: Sequence[float]) -> float:
-    """The exact one-sided sign-flip test. Where each difference is -1, 0 or 1, it is McNemar's exact test."""
-    import numpy as np  # slow to import, and most runs compare nothing
-
-    largest = max(map(abs, differences), default=0)
-    if not largest:
-        return 1.0
-    steps = [step for difference in differences if (step := round(difference / largest * GRID))]
-    unit = math.gcd(*steps)
-    # chances[k]: how likely random signs are to make the gains add up to k units.
-    chances = np.zeros(sum(step for step in steps if step > 0) // unit + 1)
-    chances[0] = 1.0
-    for size in (abs(step) // unit for step in steps):
-        chances[size:] += chances[:-size].copy()
-        chances /= 2
-    return min(1.0, float(chances.sum()))
-
-
 def detectable_drop(differences: Sequence[float], alpha: float, margin: float = 0.0) -> float | None:
     """The drop that would be significant, and measure over the margin, at least 4 times in 5.
 
@@ -94,28 +78,3 @@ def detectable_drop(differences: Sequence[float], alpha: float, margin: float = 
 
     drop = max(clearing(0, z_alpha + z_power), clearing(margin, z_power))
     return drop if drop <= 1 else None
-
-
-def anytime_interval(rates: Sequence[float], alpha: float = ALPHA) -> Interval:
-    """An interval that holds however often it is looked at: Robbins' beta-binomial confidence sequence."""
-    n = len(rates)
-    successes = min(max(math.fsum(rates), 0.0), n)  # rounding can leave a score just outside 0 to 1
-    failures = n - successes
-    floor = math.lgamma(successes + 1) + math.lgamma(failures + 1) - math.lgamma(n + 2) + math.log(alpha)
-
-    def is_plausible(rate: float) -> bool:
-        rate = min(max(rate, 1e-15), 1 - 1e-15)
-        return successes * math.log(rate) + failures * math.log1p(-rate) > floor
-
-    return farthest(is_plausible, successes / n, 0.0), farthest(is_plausible, successes / n, 1.0)
-
-
-def farthest(is_plausible: Callable[[float], bool], inside: float, outside: float) -> float:
-    """Where the plausible values end, by bisection."""
-    for _ in range(40):
-        middle = (inside + outside) / 2
-        if is_plausible(middle):
-            inside = middle
-        else:
-            outside = middle
-    return outside
