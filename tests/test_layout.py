@@ -19,6 +19,7 @@ LAYERS = [
     "runtime",
     "metrics",
     "task",
+    "data",
     "kind",
     "lm",
     "report",

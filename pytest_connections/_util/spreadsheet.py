@@ -3,9 +3,10 @@
 import csv
 import io
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -38,16 +39,27 @@ class Sheet:
             names: The keys that the caller expects. A column that matches one, whatever its case and punctuation,
                 takes that key. The other columns keep their names as written.
         """
-        expected = {plain_name(name): name for name in names}
-        keys = [column if column in names else expected.get(plain_name(column), column) for column in self.header]
-        if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
-            raise FormatError(f"line {self.header_line}", f"two columns are called {repeated!r}. Rename one.")
+        keys = keys_for_columns(self.header, names, f"line {self.header_line}")
         return [
             Record(place, {key: cell for key, cell in zip(keys, cells, strict=True) if key})
             for place, cells in self.rows
         ]
 
 
+def keys_for_columns(columns: Sequence[str], names: Collection[str], place: str) -> list[str]:
+    """For each column, the one of `names` that it matches but for case and punctuation, or else its own name.
+
+    Raises:
+        FormatError: At `place`, if two columns would get the same key.
+    """
+    absent = {plain_name(name): name for name in names if name not in columns}
+    keys = [column if column in names else absent.get(plain_name(column), column) for column in columns]
+    if repeated := next((key for key in keys if key and keys.count(key) > 1), None):
+        raise FormatError(place, f"two columns are called {repeated!r}. Rename one.")
+    return keys
+
+
+@lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     """A name without its case, spaces and punctuation, so that `Game ID`, `game_id` and `gameId` are equal."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
