@@ -13,7 +13,8 @@ import pytest
 from pytest_connections._util.plain import plain
 from pytest_connections.cli import main
 from pytest_connections.results.run import Usage
-from pytest_connections.storage.run_file import dump_run, keep_run, kept_path, write_run
+from pytest_connections.storage.baseline_file import dump_baseline
+from pytest_connections.storage.run_file import keep_run, kept_path, write_run
 from tests.project import ROOT
 from tests.report.made import GAME_ARM, LOSS, RULES, WIN, call, case, game, prompt, run_of, ticket
 from tests.simulated.player import BUNDLED
@@ -81,15 +82,14 @@ def test_show_reads_a_game_of_format_1(cli):
 
 
 def test_diff_says_what_differs_then_shows_each_flip_from_where_it_parts(cli):
-    old = {"prompt": prompt("Find four words"), "settings": {"temperature": 0}, "metric_code": "a", "data_keys": ["1"]}
-    new = {"prompt": prompt("Find odd words"), "settings": {"temperature": 1}, "metric_code": "b", "data_keys": ["9"]}
+    old = {"prompt": prompt("Find four words"), "settings": {"temperature": 0}, "data_keys": ["1"]}
+    new = {"prompt": prompt("Find odd words"), "settings": {"temperature": 1}, "data_keys": ["9"]}
     name = keep(run_of([game(1, WIN), game(2, LOSS), game(3, WIN)], **GAME_ARM, **old))
     keep(run_of([game(1, LOSS), game(2, WIN), game(3, WIN)], day=1, **GAME_ARM, **new))
     shown = cli("diff", name)
     words = " ".join(shown.split())
     for part in [
         "temperature: 0 -> 1",
-        "the metric's code",
         "the data: 1 added, 1 gone",
         "Find [-four -]{+odd +}words",
     ]:
@@ -102,7 +102,7 @@ def test_diff_says_what_differs_then_shows_each_flip_from_where_it_parts(cli):
 
 def test_a_baselines_side_comes_from_the_full_run_while_that_is_at_hand(cli):
     old = run_of([ticket(1, "bug", "bug")])
-    Path("main.json").write_text(dump_run(old, as_baseline=True))
+    Path("main.json").write_text(dump_baseline(old))
     keep(old)
     name = keep(run_of([ticket(1, "bug", "refund")], day=1))
 

@@ -15,6 +15,7 @@ class Option:
 
     `parse` turns text into the value, and raises a `ValueError` that says what it takes. With no `metavar`, the
     option is a switch. `many` options can be repeated. A `short` one also answers to its name without `eval-`.
+    One that is not `in_config` has no config key, so it must be given for each run.
     """
 
     name: str
@@ -23,6 +24,7 @@ class Option:
     parse: Callable[[str], Any] = str
     many: bool = False
     short: bool = False
+    in_config: bool = True
 
     @property
     def key(self) -> str:

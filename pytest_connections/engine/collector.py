@@ -176,7 +176,9 @@ class Collector:
         config = self._config
         if run.estimate:
             return judge(run)
-        judged = judge(run, self._baselines, config.margin, updating=config.snapshot_update)
+        judged = judge(
+            run, self._baselines, config.margin, updating=config.snapshot_update, accept_drop=config.accept_drop
+        )
         return with_earlier(judged, self._baselines, config.dir)
 
     def write(self, run: Run) -> Written:

@@ -85,8 +85,8 @@ def _many(metavar: str, help: str, parse: Callable[[str], Any] = str, *, short: 
     return field(default=(), metadata={"metavar": metavar, "help": help, "parse": parse, "many": True, "short": short})
 
 
-def _switch(help: str, *, short: bool = False) -> Any:
-    return field(default=False, metadata={"metavar": "", "help": help, "short": short})
+def _switch(help: str, *, short: bool = False, in_config: bool = True) -> Any:
+    return field(default=False, metadata={"metavar": "", "help": help, "short": short, "in_config": in_config})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +103,7 @@ class Config:
     gate: tuple[str, ...] = _many("EXPR", "A threshold, such as 'success>=50%' or 'p95(seconds)<=2'")
     baseline: tuple[Path, ...] = _many("RUN.json", "Fail on a significant drop from that run", Path)
     margin: float = _one("RATE", "Let a drop from the baseline pass up to this size, such as 2%", _margin, 0.0)
+    accept_drop: bool = _switch("Let --snapshot-update save a significant drop as the baseline", in_config=False)
     stop_early: bool = _switch("Stop once the gates and the baseline are decided")
 
     estimate: bool = _switch("Play a small pilot, and say what the same command would cost")
@@ -170,6 +171,9 @@ class Config:
             "--snapshot-update rewrites the baseline from a whole run. Leave out --eval-stop-early and --eval-shard.": (
                 updates_baseline and (self.stop_early or self.shard)
             ),
+            "--eval-accept-drop needs --snapshot-update and an --eval-baseline to save the drop to.": (
+                self.accept_drop and not updates_baseline
+            ),
             "--eval-margin needs an --eval-baseline to drop from.": "margin" in self.typed and not self.baseline,
             "concurrency takes a whole number from 1.": not isinstance(self.concurrency, int) or self.concurrency < 1,
         }
@@ -204,7 +208,7 @@ def read_config(
         for option in options:
             if typed.get(option.name) is not None:
                 values[option.name] = option.read(typed[option.name], here)
-            elif configured.get(option.name) not in (None, ""):
+            elif option.in_config and configured.get(option.name) not in (None, ""):
                 values[option.name] = option.read(configured[option.name], facts["root"])
         return values
 

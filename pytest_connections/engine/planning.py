@@ -2,6 +2,9 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import Any
+
+import dspy
 
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.engine.config import Config
@@ -10,9 +13,9 @@ from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.providers.settings import label_of
-from pytest_connections.provenance import code_id
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.run import Arm
+from pytest_connections.task import Task
 
 _FOR_OPTIMIZE = ("optimizer", "teacher", "prompt_model", "auto", "split")
 
@@ -20,7 +23,11 @@ _FOR_OPTIMIZE = ("optimizer", "teacher", "prompt_model", "auto", "split")
 def make_plan(jobs: list[Job], config: Config, gateway: Gateway, *, is_biased: bool = False) -> Plan:
     """With `is_biased`, the jobs were picked by how they did last time, so a gate must not pass on them alone."""
     selected = Counter(job.variant for job in jobs)
-    arms = [_arm(variant, count, config, gateway, is_biased) for variant, count in selected.items()]
+    tasks = list(dict.fromkeys(variant.task for variant in selected))
+    arms = [
+        _arm(variant, count, _first_with_same_metric(variant.task, tasks), config, gateway, is_biased)
+        for variant, count in selected.items()
+    ]
     notes = [note for variant in selected for note in variant.notes]
     if not config.optimize:  # a config may hold these for the runs that do optimize
         unused = [name.replace("_", "-") for name in _FOR_OPTIMIZE if name in config.typed]
@@ -33,7 +40,7 @@ def make_plan(jobs: list[Job], config: Config, gateway: Gateway, *, is_biased: b
             gates.append(gate)
         else:
             notes.append(f"The gate {gate} is for a model or task that this run does not play.")
-    for task in dict.fromkeys(variant.task for variant in selected):
+    for task in tasks:
         own = [_read_gate(text).for_task(task.name) for text in task.gates]
         gates += [gate for gate in own if any(map(gate.is_for, arms))]
 
@@ -50,7 +57,20 @@ def _read_gate(text: str) -> Gate:
     return gate if gate.model is None else replace(gate, model=label_of(gate.model))
 
 
-def _arm(variant: Variant, selected: int, config: Config, gateway: Gateway, is_biased: bool) -> Arm:
+def _first_with_same_metric(task: Task, tasks: list[Task]) -> str:
+    return next(each.name for each in tasks if (each.metric, each.pass_mark) == (task.metric, task.pass_mark))
+
+
+def _recorded_settings(lm: dspy.BaseLM, gateway: Gateway) -> dict[str, Any]:
+    """An engine that runs in this process is recorded by its class's name, so that moving the class is no change."""
+    settings = gateway.settings(lm)
+    engine = type(lm.engine)
+    if settings["endpoint"] == f"{engine.__module__}.{engine.__qualname__}":
+        return settings | {"endpoint": engine.__name__}
+    return settings
+
+
+def _arm(variant: Variant, selected: int, metric_of: str, config: Config, gateway: Gateway, is_biased: bool) -> Arm:
     task, saved = variant.task, variant.saved
     collected = len(variant.samples) * config.repeats
     is_gated = config.gate or config.baseline or task.gates
@@ -64,14 +84,11 @@ def _arm(variant: Variant, selected: int, config: Config, gateway: Gateway, is_b
         label=task.label or "",
         words=task.kind.words,
         colors=dict(task.kind.colors),
-        settings=gateway.settings(variant.lm),
+        settings=_recorded_settings(variant.lm, gateway),
         origin=variant.origin,
         program_id=saved.id if saved else "",
         prompt=gateway.secrets.scrub(saved.prompt_text()) if saved else "",
-        program_code=code_id(task.program),
-        metric_code=fingerprint(
-            code_id(task.metric, with_prompts=True), float(1 if task.pass_mark is None else task.pass_mark)
-        ),
+        metric_of=metric_of,
         judge=given_name(variant.judge) if variant.judge else "",
         data_keys=[sample.key for sample in task.test_samples],
         sample_id="" if variant.stale else fingerprint(sorted(each.key for each in variant.samples), config.repeats),

@@ -25,7 +25,8 @@ def add_options(parser: pytest.Parser, options: Iterable[Option]) -> None:
             parser.addini(option.key, f"As {option.flag}", type=kind, default=None)  # type: ignore[arg-type]
         else:
             group.addoption(option.flag, action="store_true", default=None, help=help_text)
-            parser.addini(option.key, f"As {option.flag}", type="bool", default=None)
+            if option.in_config:
+                parser.addini(option.key, f"As {option.flag}", type="bool", default=None)
 
 
 def expand_short_names(config: pytest.Config, parser: pytest.Parser, args: list[str], options: list[Option]) -> None:
@@ -66,7 +67,7 @@ def remove_old_verdict(config: pytest.Config) -> None:
 def eval_config(config: pytest.Config, task_options: Iterable[Option] = ()) -> Config:
     options = [*OPTIONS, *task_options]
     try:
-        configured = {option.name: config.getini(option.key) for option in options}
+        configured = {option.name: config.getini(option.key) for option in options if option.in_config}
     except pytest.UsageError as error:
         raise UsageError(str(error)) from None
     except ValueError as error:

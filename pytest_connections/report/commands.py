@@ -21,11 +21,11 @@ from pytest_connections.results.comparison.diff import diff as diff_runs
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.history import trends
 from pytest_connections.results.merge import merge
-from pytest_connections.results.run import Run, Verdict, judged_arms
+from pytest_connections.results.run import Against, Run, Verdict, judged_arms
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import differing, listed
 from pytest_connections.storage.baselines import read_baselines, update_baselines
-from pytest_connections.storage.earlier import in_full, with_earlier
+from pytest_connections.storage.earlier import with_earlier, with_transcripts
 from pytest_connections.storage.run_file import kept_paths, read_run
 
 _NEIGHBOURS = 20  # `show` reads so many other examples, to learn what text they all share
@@ -44,9 +44,11 @@ def report(args: Namespace) -> int:
             raise
     baselines = read_baselines([_find(path, folder) for path in args.baseline], updating=False)
     check_baselines(baselines, run.arms, run.cases, updating=False)
-    run = with_earlier(judge(run, baselines, parse_margin(args.margin)), baselines, folder)
+    margin = parse_margin(args.margin)
     if args.save_baseline:
-        print(one_line(_save_baseline(run, args.save_baseline)))
+        run = _save_baseline(run, args.save_baseline, baselines, margin, folder, accept_drop=False)
+    else:
+        run = with_earlier(judge(run, baselines, margin), baselines, folder)
     problems = outputs.write(run)
     logged = outputs.log(run, " ".join(map(str, args.runs)))
     print(terminal.render(run, verbose=args.verbose))
@@ -56,19 +58,33 @@ def report(args: Namespace) -> int:
     return (Verdict.INCOMPLETE if problems else run.verdict).exit_status
 
 
-def _save_baseline(run: Run, path: Path) -> str:
-    """Whatever the run's verdict, since the command asks for just that."""
+def _save_baseline(
+    run: Run, path: Path, baselines: list[Baseline], margin: float, folder: Path | None, *, accept_drop: bool
+) -> Run:
+    """Save the run, unless it drops from what the file holds, and return it judged.
+
+    A failed threshold or test does not stop it, since saving is what the command was asked to do.
+    """
     check_fit_for_baseline(run, "The run")
     check_writable(path)
-    check_baselines(read_baselines([path], updating=True), run.arms, run.cases, updating=True)
-    return update_baselines([path], run.model_copy(update={"verdict": Verdict.PASSED}))[0]
+    target = read_baselines([path], updating=True)
+    check_baselines(target, run.arms, run.cases, updating=True)
+    judged = with_earlier(judge(run, target, margin, updating=True, accept_drop=accept_drop), target, folder)
+    drops = [each for each in judged.comparisons if each.against is Against.BASELINE_RUN and each.regressions]
+    if drops and not accept_drop:
+        print(one_line(f"The baseline {path} was not updated, since the run is significantly worse."))
+        return judged
+    print(one_line(update_baselines([path], run.model_copy(update={"verdict": Verdict.PASSED}))[0]))
+    if others := [each for each in baselines if each.path.resolve() != path.resolve()]:
+        return with_earlier(judge(run, others, margin), others, folder)
+    return judged if target[0].run.arms else judge(run)
 
 
 def show(args: Namespace) -> int:
     path = _find(args.run, _eval_folder(args))
     others: set[str] = set()
 
-    def is_wanted(id: str) -> bool:
+    def is_wanted(id: str, key: str) -> bool:
         if len(others) < _NEIGHBOURS:
             others.add(id)
         return id == args.id or id in others
@@ -88,7 +104,7 @@ def show(args: Namespace) -> int:
 def diff(args: Namespace) -> int:
     folder = _eval_folder(args)
     old_path, new_path = _find(args.old, folder), _find(args.new, folder)
-    old, new = (read_run(path, transcripts_of=lambda id: False) for path in (old_path, new_path))
+    old, new = (read_run(path, transcripts_of=lambda id, key: False) for path in (old_path, new_path))
     keys = _flipped_keys(old, new)
     old, new = _with_calls(old, old_path, folder, keys), _with_calls(new, new_path, folder, keys)
     diffs = diff_runs(Baseline(args.old, old), new)
@@ -115,7 +131,7 @@ def history(args: Namespace) -> int:
     runs, skipped = [], []
     for path in [_find(path, folder) for path in args.runs] or kept[-args.last :]:
         try:
-            run = read_run(path, transcripts_of=lambda id: False)
+            run = read_run(path, transcripts_of=lambda id, key: False)
         except UsageError as error:
             if args.runs:
                 raise
@@ -169,9 +185,8 @@ def _with_calls(run: Run, path: Path, folder: Path | None, keys: set[str]) -> Ru
     """A kept run has these examples' transcripts in its store, and a baseline in the run that it was made from."""
     if any(case.calls for case in run.cases):
         return run
-    ids = {case.id for case in run.cases if case.key in keys}
-    run = read_run(path, transcripts_of=ids.__contains__)
-    return run if any(case.calls for case in run.cases) else in_full(run, folder, ids)
+    run = read_run(path, transcripts_of=lambda id, key: key in keys)
+    return run if any(case.calls for case in run.cases) else with_transcripts(run, folder, keys)
 
 
 def _arms(run: Run) -> str:

@@ -9,6 +9,7 @@ from pytest_connections._util.hashing import fingerprint
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.compare import paired
 from pytest_connections.results.comparison.diff import what_differs
+from pytest_connections.results.comparison.drift import Changed
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.measure import Estimate, estimate
 from pytest_connections.results.run import Arm, Case, Run, headline_of, judged_arms, known_sum
@@ -91,14 +92,14 @@ def _step(earlier_points: Sequence[Point], point: Point) -> Step | None:
         return Step(
             earlier,
             fmean(changes),
-            is_significant=p <= fixed.ALPHA / 2 and not drift.has_other_metric(earlier.arm, point.arm),
-            differences=[each for each in differences if not each.startswith("commit: ")],
+            is_significant=p <= fixed.ALPHA / 2 and not any(each.kind is Changed.METRIC for each in differences),
+            differences=[each.text for each in differences if each.kind is not Changed.COMMIT],
         )
     return None
 
 
 def unstable(points: Sequence[Point]) -> list[Unstable]:
-    """The examples that both succeeded and failed with nothing changed, the least predictable first."""
+    """The examples that both succeeded and failed under one commit and setup, the least predictable first."""
     outcomes: dict[tuple[str, str, str], Counter[bool]] = defaultdict(Counter)
     ids: dict[str, str] = {}
     seen: set[object] = set()
@@ -106,12 +107,12 @@ def unstable(points: Sequence[Point]) -> list[Unstable]:
         setup = _setup(point)
         for case in point.cases:
             example = (setup, case.key, case.labels_id)
-            play = (example, case.repeat, case.success)
-            is_replay = play in seen and not case.usage.calls  # the same replies again are no new evidence
+            # The same replies again are no new evidence. If they give another outcome, the code has been edited.
+            is_replay = (example, case.repeat) in seen and not case.usage.calls
             if case.success is not None and not is_replay:
                 outcomes[example][case.success] += 1
                 ids[case.key] = case.id
-                seen.add(play)
+                seen.add((example, case.repeat))
     flipping: dict[str, Counter[bool]] = defaultdict(Counter)
     for (_, key, _), counts in outcomes.items():
         if len(counts) == 2:
@@ -121,6 +122,5 @@ def unstable(points: Sequence[Point]) -> list[Unstable]:
 
 
 def _setup(point: Point) -> str:
-    arm = point.arm
-    code = (arm.program_id, arm.program_code, arm.metric_code, arm.rules_id)
-    return fingerprint(code, arm.judge, arm.settings, point.run.source_of(arm).versions)
+    arm, source = point.arm, point.run.source_of(point.arm)
+    return fingerprint(arm.program_id, arm.rules_id, arm.judge, arm.settings, source.commit, source.versions)

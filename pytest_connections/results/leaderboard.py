@@ -35,8 +35,8 @@ def comparable_tasks(run: Run) -> list[list[str]]:
     def are_alike(one: Arm, other: Arm) -> bool:
         theirs = labels[other.task]
         return (
-            bool(one.metric_code and one.data_keys)
-            and (one.metric_code, one.rules, judges[one.task]) == (other.metric_code, other.rules, judges[other.task])
+            bool(one.metric_of and one.data_keys)
+            and (one.metric_of, one.rules, judges[one.task]) == (other.metric_of, other.rules, judges[other.task])
             and set(one.data_keys) == set(other.data_keys)
             and all(theirs.get(key, ours) == ours for key, ours in labels[one.task].items())
         )

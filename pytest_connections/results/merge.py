@@ -1,48 +1,34 @@
-"""Several run files as one run: the shards of a CI job, or runs to be seen side by side."""
+"""Merges run files into one run: the shards of a CI job, or whole runs to be seen side by side."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from pytest_connections.results.run import BASELINE_CHECK, Arm, ArmId, Run, Usage
+from pytest_connections.results.run import BASELINE_CHECK, Arm, ArmId, Run, Unrecorded, Usage
 
 _RECORDS = ("arms", "cases", "compiles", "snapshots", "checks", "comparisons")
 
 
 def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
-    """The runs together, not yet judged.
+    """The runs together, not yet judged. Each comes with the name of its file.
 
-    An arm that comes from a shard, or from several files, must add up to all its collected cases, so that a missing
-    part shows. Any other arm keeps the selection that it was run with, and so its verdict.
+    Parts of an arm that were played in the same way, at the same commit, are pooled. They must add up to all the
+    collected cases, so that a missing shard shows. An arm that is in only one file keeps its selection and its verdict.
 
-    Arms made in the same way are shards of one arm. An arm that differs from an earlier one of the
-    same name gets its file's name, so that unlike things are never pooled.
+    Any other arm with the name of an earlier one gets its file's name too, so that unlike things are never pooled.
     """
-    arms: dict[ArmId, Arm] = {}
-    runs = []
+    runs: list[Run] = []
     for name, run in named_runs:
-        runs.append(_told_apart(_copied(run), name, arms))
-        for arm in runs[-1].arms:
-            if (first := arms.setdefault(arm.id, arm)) is not arm:
-                first.skipped += arm.skipped
-                first.gates = _distinct([*first.gates, *arm.gates])
-                first.stopped_early |= arm.stopped_early
-    parts = [(run, arm) for run in runs for arm in run.arms]
-    files = Counter(arm.id for _, arm in parts)
-    # Format 1, which has no data_keys, does not say whether a file is a shard.
-    in_parts = {
-        arm.id
-        for run, arm in parts
-        if arm.selected < arm.collected and (run.shard or files[arm.id] > 1 or not arm.data_keys)
-    }
-    for arm_id in in_parts:
-        arms[arm_id].selected = arms[arm_id].collected
+        runs.append(_told_apart(run, name, runs))
+    in_parts = _arms_in_parts(runs)
+    notes = _distinct(note for run in runs for note in run.notes)
     # A comparison over one part says little about the whole.
     split = {(arm.task, arm.model) for arm in in_parts}
     checks = [check for run in runs for check in run.checks if check.name == BASELINE_CHECK]
-    notes = _distinct(note for run in runs for note in run.notes)
     if any((check.task, check.model) in split for check in checks):
         notes.append("The shards' own comparisons are left out: only --baseline compares the whole.")
+    if len(commits := _distinct(run.commit[:8] for run in runs if run.commit)) > 1:
+        notes.append(f"These runs are of different commits ({', '.join(commits)}), so their metrics may differ too.")
     return Run(
         started=min(run.started for run in runs),
         seconds=max(run.seconds for run in runs),
@@ -56,7 +42,7 @@ def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
         failures=_distinct(failure for run in runs for failure in run.failures),
         unmeasured=_distinct(reason for run in runs for reason in run.unmeasured),
         notes=notes,
-        arms=list(arms.values()),
+        arms=_pooled_arms(runs, in_parts),
         compiles=[each for run in runs for each in run.compiles],
         snapshots=[each for run in runs for each in run.snapshots],
         checks=[check for check in checks if (check.task, check.model) not in split],
@@ -65,46 +51,75 @@ def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
     )
 
 
-def _copied(run: Run) -> Run:
-    """Deep enough to rename and count in, without copying every transcript."""
-    return run.model_copy(update={name: list(map(copy.copy, getattr(run, name))) for name in _RECORDS})
-
-
-def _told_apart(run: Run, name: str, earlier: dict[ArmId, Arm]) -> Run:
-    records = [record for kind in _RECORDS for record in getattr(run, kind)]
-    other_rules = {
-        arm.task: arm.rules
+def _arms_in_parts(runs: Sequence[Run]) -> set[ArmId]:
+    """The arms that were split among files, or may have been."""
+    files = Counter(arm.id for run in runs for arm in run.arms)
+    return {
+        arm.id
+        for run in runs
         for arm in run.arms
-        if any(old.task == arm.task and old.rules != arm.rules for old in earlier.values())
+        if arm.selected < arm.collected and (run.shard or files[arm.id] > 1 or Unrecorded.SHARD in arm.unrecorded)
     }
-    for record in records:
-        if record.task in other_rules:
-            record.task = f"{record.task}-{other_rules[record.task]}"
-    unlike = {(arm.task, arm.model) for arm in run.arms for old in earlier.values() if _clashes(arm, old)}
-    for record in records:
-        if (record.task, record.model) in unlike:
-            record.model = f"{record.model} ({name})"
-    return run
 
 
-def _clashes(arm: Arm, old: Arm) -> bool:
-    """Whether two arms of one model are neither shards of each other nor a fair before and after."""
-    if (arm.task, arm.model) != (old.task, old.model):
-        return False
+def _pooled_arms(runs: Sequence[Run], in_parts: set[ArmId]) -> list[Arm]:
+    parts: dict[ArmId, list[Arm]] = {}
+    for arm in (arm for run in runs for arm in run.arms):
+        parts.setdefault(arm.id, []).append(arm)
+    return [_pooled(its_parts, is_split=arm_id in in_parts) for arm_id, its_parts in parts.items()]
+
+
+def _pooled(parts: Sequence[Arm], *, is_split: bool) -> Arm:
+    first = parts[0]
+    whole = {
+        "selected": first.collected if is_split else first.selected,
+        "skipped": sum(part.skipped for part in parts),
+        "gates": _distinct(gate for part in parts for gate in part.gates),
+        "stopped_early": any(part.stopped_early for part in parts),
+    }
+    return first.model_copy(update=whole)
+
+
+def _told_apart(run: Run, name: str, earlier: Sequence[Run]) -> Run:
+    """The run, with a new name for each task or model that must not be pooled with one of the earlier runs."""
+    old_arms = [(old_run, old) for old_run in earlier for old in old_run.arms]
+    tasks = {
+        arm.task: f"{arm.task}-{arm.rules}"
+        for arm in run.arms
+        if any(old.task == arm.task and old.rules != arm.rules for _, old in old_arms)
+    }
+    unlike = {
+        (arm.task, arm.model)
+        for arm in run.arms
+        for old_run, old in old_arms
+        if (tasks.get(arm.task, arm.task), arm.model) == (old.task, old.model) and _are_unlike(run, arm, old_run, old)
+    }
+
+    def renamed(record: Any) -> Any:
+        model = f"{record.model} ({name})" if (record.task, record.model) in unlike else record.model
+        return record.model_copy(update={"task": tasks.get(record.task, record.task), "model": model})
+
+    return run.model_copy(update={kind: list(map(renamed, getattr(run, kind))) for kind in _RECORDS})
+
+
+def _are_unlike(run: Run, arm: Arm, old_run: Run, old: Arm) -> bool:
+    """Whether two arms of one task and model are neither parts of one arm, nor a source program and its compile."""
     ignored = {"endpoint": None}  # shards may each have a server of their own
     if (arm.rules_id, arm.settings | ignored) != (old.rules_id, old.settings | ignored):
         return True
-    # A shard whose cases all missed has no judge.
-    if arm.metric_code != old.metric_code or (arm.judge and old.judge and arm.judge != old.judge):
+    if arm.judge and old.judge and arm.judge != old.judge:  # a shard whose cases all missed has no judge
         return True
-    return arm.program is old.program and _identity(arm) != _identity(old)
-
-
-def _identity(arm: Arm) -> tuple[str, str, str]:
-    return arm.program_id, arm.program_code, arm.sample_id
+    if arm.program is not old.program:
+        return False
+    source, old_source = run.source_of(arm), old_run.source_of(old)
+    if (arm.program_id, arm.sample_id, source.commit) != (old.program_id, old.sample_id, old_source.commit):
+        return True
+    are_both_whole = arm.selected == arm.collected and old.selected == old.collected
+    return are_both_whole and source.started != old_source.started
 
 
 def _common(texts: Iterable[str]) -> str:
+    """The text that all share, or "" if they differ."""
     first, *others = _distinct(texts)
     return "" if others else first
 

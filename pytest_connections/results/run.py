@@ -9,9 +9,12 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, NonNegativeInt, model_validator
 
+from pytest_connections.results.answers import Answer, Rescored, Rescoring
 from pytest_connections.results.calls import Call
 from pytest_connections.results.forecast import JobEstimate
 from pytest_connections.results.view import View
+
+FORMAT = 3
 
 
 class Verdict(StrEnum):
@@ -90,6 +93,10 @@ class Case(BaseModel):
     detail: dict[str, Any] = {}
     view: View | None = None
     calls: list[Call] = []
+    answer: Answer | None = None  # the prediction in a form that can be scored again, if it has such a form
+    answer_id: str = ""  # names that answer
+    rescored: dict[str, Rescored] = {}  # today's scores for the baselines' answers to this example, by `answer_id`
+    controls: dict[str, dict[str, float]] = {}  # the same before the program ran. Empty scores: the metric raised
 
     @model_validator(mode="after")
     def _scored_or_errored(self) -> Self:
@@ -174,6 +181,14 @@ class Source(BaseModel):
     versions: dict[str, str]
 
 
+class Unrecorded(StrEnum):
+    """Something that the release which played an arm did not record."""
+
+    LABELS = "labels"
+    JUDGE = "judge"
+    SHARD = "shard"
+
+
 class Arm(BaseModel):
     """A task, a model and a program: the unit that is measured. Rates are never pooled across arms."""
 
@@ -192,8 +207,7 @@ class Arm(BaseModel):
     origin: str = ""  # the file that the program was loaded from, if any
     program_id: str = ""
     prompt: str = ""  # the program's instructions and demos
-    program_code: str = ""  # names the program's source code, comments and layout aside
-    metric_code: str = ""  # the same for the metric, with its pass mark
+    metric_of: str = ""  # the run's first task that has the very same metric and pass mark
     judge: str = ""  # the model that a metric runs under, with its settings
     data_keys: list[str] = []  # every example of the task, played or not
     sample_id: str = ""  # names the set of collected cases, which shards have in common
@@ -205,6 +219,7 @@ class Arm(BaseModel):
     could_stop_early: bool = False  # its comparison with a baseline was looked at along the way
     stopped_early: bool = False
     source: Source | None = None  # in a baseline, the earlier run that this arm was kept from
+    unrecorded: list[Unrecorded] = []
     # The last three are observed in the run's cases. See `observed`.
     headline: str = "success"  # the score that sums the arm up: "score" if any of its cases is graded
     own_scale: list[str] = []  # the scores that left 0 to 1, and so are never shown as percentages
@@ -343,6 +358,7 @@ class Comparison(BaseModel):
     undecided: bool = False  # the arm stopped early, for another reason
     differences: list[str] = []
     unrecorded: list[str] = []  # what one side does not record, and so may differ unseen
+    rescoring: Rescoring = Rescoring()  # how the baseline's side was scored
     relabelled: int = 0  # examples left out because their labels changed
     unpaired: int = 0  # examples that the other side did not play
     earlier_name: str = ""  # the file that the other side came from
@@ -359,7 +375,7 @@ class Comparison(BaseModel):
 
 
 class Run(BaseModel):
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     verdict: Verdict = Verdict.INCOMPLETE
     reason: str | None = None
     usage: Usage = Usage()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from pytest_connections.results.comparison.gate import describe_drops
 from pytest_connections.results.run import Comparison, Verdict
-from pytest_connections.results.verdict import describe_drops
 
 
 class Stored(Enum):

@@ -1,6 +1,6 @@
-"""Reads baseline files, and writes them anew."""
+"""Reads the baselines that a run names, and saves a run over them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,19 +8,24 @@ from pytest_connections._util.errors import UsageError
 from pytest_connections._util.writing import write_whole
 from pytest_connections.results.comparison.baseline import (
     Baseline,
+    Match,
     check_fit_for_baseline,
     how_to_save,
+    matches,
     obstacle_to_update,
     target_baselines,
 )
-from pytest_connections.results.run import Arm, Run, Verdict, judged_arms
+from pytest_connections.results.comparison.rescored import paired_cases
+from pytest_connections.results.run import Arm, Run, Source, Verdict, judged_arms
 from pytest_connections.results.wording import listed
-from pytest_connections.storage.run_file import dump_run, read_run
+from pytest_connections.storage.baseline_file import dump_baseline, settings_of
+from pytest_connections.storage.run_file import read_run
 
 
 def read_baselines(paths: Iterable[Path], *, updating: bool) -> list[Baseline]:
+    """Read each file once. Raises `UsageError` for one that is unfit, or is missing when the run is not `updating`."""
     baselines = []
-    for path in {path.resolve(): _as_typed(path) for path in paths}.values():
+    for path in {path.resolve(): _shown_path(path) for path in paths}.values():
         if path.exists():
             run = read_run(path)
             check_fit_for_baseline(run, str(path))
@@ -32,51 +37,64 @@ def read_baselines(paths: Iterable[Path], *, updating: bool) -> list[Baseline]:
     return baselines
 
 
-def _as_typed(path: Path) -> Path:
-    """Reports name the file, and are read on other machines."""
+def _shown_path(path: Path) -> Path:
+    """The path from the current folder, since reports name the file and are read on other machines."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def update_baselines(paths: Iterable[Path], run: Run) -> list[str]:
-    """Save a run that was judged with `updating` and passed, and say what was done. Other arms are kept.
+    """Save a run that was judged with `updating`, if it passed, and return a sentence about each file.
 
-    The files are read again, since another run may have added to them meanwhile. It can raise `OSError`.
+    The files are read again, since another run may have added to them meanwhile. Raises `OSError` if one cannot be
+    written.
     """
     if run.verdict is not Verdict.PASSED:
-        return [f"The baseline {_as_typed(path)} was not updated, since the run did not pass." for path in paths]
+        return [f"The baseline {_shown_path(path)} was not updated, since the run did not pass." for path in paths]
     baselines = read_baselines(paths, updating=True)
-    cases = run.cases_by_arm()
-    arms = [arm for arm in judged_arms(run.arms) if not obstacle_to_update(baselines, arm, cases[arm.id])]
-    return [_update(each, [arm for arm in arms if each in target_baselines(baselines, arm)], run) for each in baselines]
+    cases, found = run.cases_by_arm(), matches(baselines, run.arms)
+    arms = [arm for arm in judged_arms(run.arms) if not obstacle_to_update(baselines, found, arm, cases[arm.id])]
+    sentences = []
+    for baseline in baselines:
+        its_arms = [arm for arm in arms if baseline in target_baselines(baselines, found, arm)]
+        replaced = [match for match in found if match.baseline is baseline and match.arm in its_arms]
+        sentences.append(_update(baseline, run, its_arms, replaced))
+    return sentences
 
 
-def _update(baseline: Baseline, arms: list[Arm], run: Run) -> str:
+def _update(baseline: Baseline, run: Run, arms: Sequence[Arm], replaced: Sequence[Match]) -> str:
+    """Write `arms` of the run to the file, in place of the arms that they were compared with. The others stay."""
     if not arms:
         return f"This run has nothing for the baseline {baseline.path}."
     old = baseline.run
-    kept = {(arm.task, arm.model): arm for arm in judged_arms(old.arms)}
-    cases = old.cases_by_arm()
-    played = run.cases_by_arm()
-    entries = {
-        name: (arm.model_copy(update={"source": old.source_of(arm)}), cases[arm.id]) for name, arm in kept.items()
-    }
-    entries |= {(arm.task, arm.model): (arm, played[arm.id]) for arm in arms}
-    new = Run(
-        verdict=Verdict.PASSED,
+    replaced_ids = {match.earlier.id for match in replaced}
+    kept = [arm for arm in judged_arms(old.arms) if arm.id not in replaced_ids]
+    old_cases, new_cases = old.cases_by_arm(), run.cases_by_arm()
+    updated = Run(
         started=run.started,
-        versions=run.versions,
-        commit=run.commit,
-        branch=run.branch,
-        arms=[arm for arm, _ in entries.values()],
-        cases=[case for _, its_cases in entries.values() for case in its_cases],
+        arms=[arm.model_copy(update={"source": old.source_of(arm)}) for arm in kept]
+        + [arm.model_copy(update={"source": _source_to_save(run, arm, replaced)}) for arm in arms],
+        cases=[case for arm in kept for case in old_cases[arm.id]]
+        + [case for arm in arms for case in new_cases[arm.id]],
     )
-    if _content(new) == _content(old):
+    text = dump_baseline(updated)
+    if text == dump_baseline(old):
         return f"The baseline {baseline.path} is up to date."
-    write_whole(baseline.path, dump_run(new, as_baseline=True))
-    return f"Saved {listed([f'{arm.task} on {arm.model}' for arm in arms], 5)} as the baseline {baseline.path}."
+    write_whole(baseline.path, text)
+    saved = listed([f"{arm.task} on {arm.model}" for arm in arms], 5)
+    gone = sorted({match.earlier.model for match in replaced if match.earlier.model != match.arm.model})
+    return f"Saved {saved} as the baseline {baseline.path}{f', in place of {listed(gone)}' if gone else ''}."
 
 
-def _content(run: Run) -> object:
-    """What a comparison reads. A new date, commit or wording alone is no reason to change a committed file."""
-    arms = [arm.model_dump(exclude={"source", "prompt", "data_keys"}) for arm in run.arms]
-    return arms, [(case.play, case.id, case.labels_id, case.predicted, case.scores) for case in run.cases]
+def _source_to_save(run: Run, arm: Arm, replaced: Sequence[Match]) -> Source:
+    """The date and commit to record. The old ones stay for as long as the settings and the old answers do.
+
+    Otherwise two branches that each add examples would both change this line, and could not be merged.
+    """
+    match = next((match for match in replaced if match.arm.id == arm.id), None)
+    if match and settings_of(match.earlier) == settings_of(arm):
+        pairs = paired_cases(match.before, run.cases_by_arm()[arm.id])
+        if pairs and all(
+            old.answer_id == new.answer_id and (old.answer_id or old.scores == new.scores) for old, new in pairs
+        ):
+            return match.baseline.run.source_of(match.earlier)
+    return run.source_of(arm)

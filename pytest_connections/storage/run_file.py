@@ -1,6 +1,12 @@
-"""A run as a file: whole, as a small baseline, or kept in the eval folder."""
+"""Writes and reads run files.
 
+A run file is JSON with a line for each case. One that the user asks for holds everything. One that is kept in the eval
+folder leaves its transcripts and answers to the store that all kept runs share.
+"""
+
+import codecs
 import json
+import re
 import sqlite3
 import uuid
 from collections import Counter
@@ -16,26 +22,25 @@ from pydantic_core import from_json, to_json
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.writing import write_whole
 from pytest_connections.results.calls import PARAGRAPH_BREAK, Message
-from pytest_connections.results.gist import answer_of
-from pytest_connections.results.run import Case, Run
+from pytest_connections.results.run import FORMAT, Case, Run
+from pytest_connections.storage.baseline_file import expand_baseline, is_baseline_file
+from pytest_connections.storage.migrations import READABLE_FORMATS, format_of, migrate
 from pytest_connections.storage.transcript_store import TranscriptStore, store_path
 
-FORMAT = 2
 SHORTEST_SHARED = 48  # a shorter paragraph is not worth a reference
-LONGEST_BASELINE_PROMPT = 2000
 
-_BASELINE_FIELDS = {"task", "model", "program", "id", "repeat", "success", "error", "key", "scores"}
-_BASELINE_FIELDS_IF_SET = ("labels_id", "expected", "predicted")
+_CONFLICT_MARKER = re.compile(rb"^<<<<<<< ", re.MULTILINE)
 
 Json = dict[str, Any]
 
 
 def kept_path(run: Run, eval_folder: Path) -> Path:
+    """A new path in the eval folder for this run. The names sort by when the runs started."""
     return eval_folder / "runs" / f"{_stamp(run.started)}-{uuid.uuid4().hex[:6]}.json"
 
 
 def kept_paths(eval_folder: Path, started: datetime | None = None) -> list[Path]:
-    """Oldest first."""
+    """The runs in the eval folder, oldest first. With `started`, only those that started at that moment."""
     return sorted((eval_folder / "runs").glob(f"{_stamp(started) if started else ''}*.json"))
 
 
@@ -43,12 +48,13 @@ def _stamp(started: datetime) -> str:
     return f"{started:%Y%m%dT%H%M%S%f}"
 
 
-def dump_run(run: Run, *, as_baseline: bool = False) -> str:
-    """JSON with a case per line. A baseline keeps little more than a comparison reads, to be fit for review."""
-    return "".join(_baseline(run) if as_baseline else _whole(run))
+def dump_run(run: Run) -> str:
+    """The text of a run file that holds everything."""
+    return "".join(_whole(run))
 
 
 def write_run(run: Run, path: Path) -> None:
+    """Write a run file that holds everything."""
     write_whole(path, _whole(run))
 
 
@@ -65,6 +71,7 @@ def keep_run(run: Run, path: Path) -> None:
 
 
 def _whole(run: Run) -> Iterator[str]:
+    """The text of a run file in pieces. Each message is written once, and the calls refer to it by number."""
     numbers: dict[Message, int] = {}
 
     def numbered(message: Message, is_last: bool) -> int:
@@ -97,25 +104,8 @@ def _with_shared_paragraphs(messages: list[Message], numbers: dict[str, int]) ->
         yield row
 
 
-def _baseline(run: Run) -> Iterator[str]:
-    head = run.model_dump(mode="json", exclude={"cases", "checks", "comparisons", "notes", "resume"})
-    for arm in head["arms"]:
-        del arm["data_keys"]
-        if len(arm["prompt"]) > LONGEST_BASELINE_PROMPT:
-            arm["prompt"] = ""
-    yield json.dumps(head, indent=1, ensure_ascii=False).removesuffix("\n}")  # a line for each setting, to review
-    yield from _list("cases", map(_baseline_case, run.cases))
-    yield "}\n"
-
-
-def _baseline_case(case: Case) -> Json:
-    kept = case.model_dump(include=_BASELINE_FIELDS | {name for name in _BASELINE_FIELDS_IF_SET if getattr(case, name)})
-    if not case.predicted and (answer := answer_of(case)):
-        kept["detail"] = {"prediction": answer}
-    return kept
-
-
 def _head(run: Run, written: Callable[[Case], Json]) -> Json:
+    """All of the run but its own cases. `written` gives the form in which the file holds a case."""
     head = run.model_dump(mode="json", exclude={"cases": True, "comparisons": {"__all__": {"earlier_cases"}}})
     for comparison, data in zip(run.comparisons, head["comparisons"], strict=True):
         data["earlier_cases"] = [written(case) for case in comparison.earlier_cases]
@@ -140,40 +130,51 @@ def _list(name: str, items: Iterable[object]) -> Iterator[str]:
     yield "\n]"
 
 
-def read_run(path: Path, *, transcripts_of: Callable[[str], bool] = lambda id: True) -> Run:
-    """A run file of any format. For a kept run, `transcripts_of` picks by id the cases to be read whole."""
+def read_run(path: Path, *, transcripts_of: Callable[[str, str], bool] = lambda id, key: True) -> Run:
+    """Read a run file or a baseline of any released format. Raises `UsageError` if it cannot.
+
+    Args:
+        path: The file.
+        transcripts_of: For a kept run, says by an example's id and key whether to fetch its transcript and answer.
+    """
     try:
-        data = from_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-        _migrate(data, path)
+        data = _parse(path)
         cases = [*data["cases"], *(c for each in data.get("comparisons", ()) for c in each.get("earlier_cases", ()))]
         _restore_messages(data, cases)
-        _restore_kept(data, [case for case in cases if "transcript" in case and transcripts_of(case["id"])], path)
+        _restore_kept(data, [c for c in cases if "transcript" in c and transcripts_of(c["id"], c["key"])], path)
         return Run.model_validate(data)
+    except UsageError:
+        raise
     except OSError as error:
         raise UsageError(f"Cannot read the run file {path}: {error.strerror}.") from None
     except ValidationError as error:
         first = error.errors()[0]
         problem = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-    except ValueError as error:
-        problem = f"it is not JSON in UTF-8 ({error})"
     except KeyError as error:
         problem = f"it lacks {error}"
-    except (IndexError, TypeError, AttributeError):
+    except (IndexError, TypeError, AttributeError, ValueError):
         problem = "it does not have the shape of one"
     raise UsageError(f"{path} is damaged or is not a run file: {problem}.")
 
 
-def _migrate(data: Json, path: Path) -> None:
-    found = data.pop("format", 1)
-    if found not in (1, FORMAT):
+def _parse(path: Path) -> Json:
+    """The file's data in today's format, with the layout of a whole run."""
+    text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    try:
+        data: Json = from_json(text)
+    except ValueError as error:
+        if _CONFLICT_MARKER.search(text):
+            advice = "Where both branches added cases, keep the lines of both, and delete git's markers"
+            raise UsageError(f"{path} has an unresolved merge conflict. {advice}.") from None
+        raise UsageError(f"{path} is damaged or is not a run file: it is not JSON in UTF-8 ({error}).") from None
+    if (found := format_of(data)) not in READABLE_FORMATS:
         raise UsageError(f"{path} has format {found!r}, and this release reads up to {FORMAT}. Upgrade to read it.")
-    if found == 1:
-        for arm in data["arms"]:
-            if arm.get("rules"):  # only a game has rules
-                arm.setdefault("words", ("won", "lost", "solved"))
+    migrate(data)
+    return expand_baseline(data) if is_baseline_file(data) else data
 
 
 def _restore_messages(data: Json, cases: list[Json]) -> None:
+    """Put each message in place of its number."""
     paragraphs = data.pop("paragraphs", [])
     messages = [
         (role, PARAGRAPH_BREAK.join(paragraphs[each] if isinstance(each, int) else each for each in pieces))
@@ -188,7 +189,7 @@ def _restore_messages(data: Json, cases: list[Json]) -> None:
 
 
 def _restore_kept(data: Json, cases: list[Json], path: Path) -> None:
-    """Without its store, a kept run still has its scores, and says what it lacks."""
+    """Fetch these cases' transcripts from the store. If it is gone, the run keeps its scores and gains a note."""
     if not cases:
         return
     try:

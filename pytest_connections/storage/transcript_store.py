@@ -21,11 +21,15 @@ WAIT_SECONDS = 60  # for another run that is writing
 
 
 def store_path(kept_run: Path) -> Path:
+    """The store of the eval folder that holds this run file."""
     return kept_run.resolve().parent.parent / "transcripts.sqlite"
 
 
 class TranscriptStore:
-    """A context manager, whose block is one transaction. In what it stores, a bare string is another row's id."""
+    """The SQLite file that holds the transcripts. Use it as a context manager, whose block is one transaction.
+
+    Each row is compressed JSON. Where a message or a field would stand, a bare string is the id of the row that has it.
+    """
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         address = f"{path.as_uri()}?mode={'ro' if read_only else 'rwc'}"
@@ -44,12 +48,14 @@ class TranscriptStore:
             self._db.close()
 
     def put(self, case: Case) -> dict[str, Any]:
-        """Store a case's detail, view and calls, and return the rest with the means to find them."""
+        """Store a case's detail, view, calls and answer, and return the rest with the means to find them."""
         rest = dict(vars(case))
         detail, view, calls = rest.pop("detail"), rest.pop("view"), rest.pop("calls")
         written = [call.as_json(self._put_message) for call in calls]
         reused = [position for position, call in enumerate(written) if call.pop("reused", False)]
         fields = {name: self._put_field(value) for name, value in detail.items()}
+        if (answer := rest.pop("answer")) is not None:
+            rest["kept_answer"] = self._put(to_json(answer))
         return rest | {"transcript": self._put(to_json([fields, view, written])), "reused": reused}
 
     def restore(self, case: dict[str, Any]) -> bool:
@@ -61,9 +67,10 @@ class TranscriptStore:
                 call["reused"] = position in case["reused"]
                 for side in ("request", "reply"):
                     call[side] = [self._resolved(message) for message in call.get(side, ())]
+            answer = self._get(case["kept_answer"]) if "kept_answer" in case else None
         except (KeyError, zlib.error):
             return False
-        case.update(detail=detail, view=view, calls=calls)
+        case.update(detail=detail, view=view, calls=calls, answer=answer)
         return True
 
     def _put_field(self, value: object) -> object:
@@ -71,7 +78,7 @@ class TranscriptStore:
         return self._put(data) if len(data) >= LARGE else [value]
 
     def _put_message(self, message: Message, is_last: bool) -> object:
-        """Instructions and demos are stored apart too. They are never last in a request."""
+        """Only a short last message stays in place. The earlier ones are instructions and demos, which calls share."""
         if is_last and len(message[1]) < LARGE:
             return message
         if message not in self._message_ids:

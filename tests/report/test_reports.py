@@ -34,7 +34,7 @@ def test_the_leaderboard_ranks_on_shared_examples_and_marks_noise():
 
 
 def test_programs_that_share_examples_and_a_metric_share_a_leaderboard():
-    [board] = leaderboards(merged(run_of(first(50), task="short"), run_of(first(80), task="long", program_code="new")))
+    [board] = leaderboards(merged(run_of(first(50), task="short"), run_of(first(80), task="long")))
     assert board.title == "short, long on m: leaderboard, on 100 shared examples"
     assert [(row[0], row[2]) for row in board.rows] == [("long", "leader"), ("short", "behind")]
 
@@ -42,7 +42,7 @@ def test_programs_that_share_examples_and_a_metric_share_a_leaderboard():
 @pytest.mark.parametrize(
     "unlike",
     [
-        {"metric_code": "other"},
+        {"metric_of": "other"},
         {"judge": "other"},
         {"rules": "nyt"},
         {"keys": range(1, 101)},

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pytest_connections.results.answers import answer_id
 from pytest_connections.results.comparison.baseline import Baseline
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.merge import merge
@@ -12,6 +13,12 @@ from pytest_connections.results.verdict import judge
 
 def first(right, of=100):
     return [n < right for n in range(of)]
+
+
+def answered(text):
+    """The fields of a case that stored this answer."""
+    answer = {"prediction": {"answer": text}}
+    return {"answer": answer, "answer_id": answer_id(answer)}
 
 
 def run_of(successes, model="m", task="t", program="baseline", each=lambda n: {}, keys=None, repeats=1, **arm):
@@ -30,8 +37,8 @@ def run_of(successes, model="m", task="t", program="baseline", each=lambda n: {}
         for repeat in range(repeats)
     ]
     facts = {"collected": len(cases), "selected": len(cases), "data_keys": keys, "sample_id": "sample"}
-    code = {"metric_code": "metric", "program_code": "program"}
-    return Run(started=datetime.now(UTC), arms=[Arm(**who, **facts | code | arm)], cases=cases)
+    metric = {"metric_of": "t"}
+    return Run(started=datetime.now(UTC), arms=[Arm(**who, **facts | metric | arm)], cases=cases)
 
 
 def classifier(expected, predicted, **more):

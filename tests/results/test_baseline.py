@@ -5,6 +5,7 @@ import re
 import pytest
 
 from pytest_connections._util.errors import UsageError
+from pytest_connections.lm.providers.settings import label_of
 from pytest_connections.report import terminal
 from pytest_connections.results.comparison.baseline import check_baselines, check_fit_for_baseline
 from pytest_connections.results.verdict import judge
@@ -31,7 +32,6 @@ def test_a_drop_fails_and_reads_as_one():
     [
         (run_of(first(10), keys=[0, 1, 2, *range(103, 200)]), "97 of its 100 examples of t are gone"),
         (run_of(first(79, of=79)), "21 of its 100 examples of t are gone"),
-        (run_of(first(90), metric_code="looser"), "the metric of t has changed"),
         (run_of(first(90), rules="nyt"), "this run uses nyt"),
         (run_of(first(90), keys=range(100, 200)), "shares no example"),
         (run_of(first(90), each=lambda n: {"labels_id": "labels" if n < 3 else "new"}), "97 of the 100 examples"),
@@ -62,12 +62,11 @@ def test_examples_with_other_labels_are_left_out_and_counted():
 
 def test_it_says_what_differs():
     before = run_of(first(90), judge="a")
-    now = run_of(first(90), model="n", judge="b", program_code="new", program_id="new", settings={"temperature": 1})
+    now = run_of(first(90), model="n", judge="b", program_id="new", settings={"temperature": 1})
     before.commit, now.commit = "1" * 40, "2" * 40
     assert against(now, before).comparisons[0].differences == [
         "model: m -> n",
         "temperature: unset -> 1",
-        "the program's code",
         "the program's instructions or demos",
         "judge: a -> b",
         "commit: 11111111 -> 22222222",
@@ -78,12 +77,12 @@ def test_a_baseline_of_format_1_works_and_says_what_it_lacks():
     [stored] = read_baselines([ROOT / "tests/stored/1/run.json"], updating=False)
     now = stored.run.model_copy(deep=True)
     for arm in now.arms:
-        arm.metric_code, arm.program_code, arm.judge = "metric", "program", "judge"
+        arm.unrecorded, arm.judge = [], "judge"
     for case in now.cases:
         case.labels_id = "labels"
     run = against(now, stored.run)
     assert (run.verdict, run.comparisons[0].differences, run.comparisons[0].relabelled) == ("passed", [], 0)
-    assert "Not recorded in format 1, so not checked: labels, code, judge" in terminal.render(run)
+    assert "Not recorded by an old release, so not checked: labels, judge" in terminal.render(run)
 
 
 def test_each_arm_is_held_against_every_file_that_has_it_and_the_rest_are_new():
@@ -148,11 +147,11 @@ def path(tmp_path):
     return tmp_path / "baselines" / "x.json"
 
 
-def update(run, *paths):
+def update(run, *paths, accept_drop=True):
     """As a run with --snapshot-update does it."""
     found = read_baselines(paths, updating=True)
     check_baselines(found, run.arms, planned(run), updating=True)
-    run = judge(run, found, updating=True)
+    run = judge(run, found, updating=True, accept_drop=accept_drop)
     return run, " ".join(update_baselines(paths, run))
 
 
@@ -161,21 +160,62 @@ def held(path):
     return {(arm.task, arm.model): sum(case.success for case in cases) for arm, cases in run.cases_by_arm().items()}
 
 
-def test_an_update_writes_a_missing_baseline_and_accepts_a_drop(path):
+def test_an_update_writes_a_missing_baseline_and_saves_a_drop_only_when_told_to(path):
     with pytest.raises(UsageError, match=r"does not exist.*--snapshot-update"):
         read_baselines([path], updating=False)
     assert update(run_of(first(90)), path)[0].verdict == "passed"
+    run, said = update(run_of(first(40)), path, accept_drop=False)
+    assert (run.verdict, "was not updated" in said, held(path)) == ("failed", True, {("t", "m"): 90})
+    assert run.reason == "m: success fell from 90.0% to 40.0%. To save that as the baseline, add --eval-accept-drop"
     run, said = update(run_of(first(40)), path)
     assert (run.verdict, merged(run).verdict, held(path)) == ("passed", "passed", {("t", "m"): 40})
     assert said.startswith("Saved t on m")
-    assert "success fell from 90.0% to 40.0%, which --snapshot-update accepts" in terminal.render(run)
+    assert "success fell from 90.0% to 40.0%, which --eval-accept-drop accepts" in terminal.render(run)
 
 
-def test_an_update_accepts_another_metric_and_less_data(path):
+def test_an_update_accepts_less_data(path):
     update(run_of(first(90)), path)
-    now = run_of(first(2, of=2), metric_code="new")
+    now = run_of(first(2, of=2))
     update(now, path)
     assert against(now, read_run(path)).verdict == "passed"
+
+
+def test_a_drop_on_what_is_left_of_a_baseline_is_not_saved_unasked(path):
+    update(run_of(first(90)), path)
+    assert update(run_of(first(5, of=50)), path, accept_drop=False)[0].verdict == "failed"
+    assert update(run_of(first(50, of=50)), path, accept_drop=False)[0].verdict == "passed"
+
+
+def test_a_model_that_took_the_place_of_a_tasks_only_model_replaces_it(path):
+    update(together(run_of(first(90), model="one"), run_of(first(70), model="one", task="u")), path)
+    assert update(run_of(first(20), model="two"), path, accept_drop=False)[0].verdict == "failed"
+    assert update(run_of(first(91), model="two"), path)[1].endswith("in place of one.")
+    assert held(path) == {("t", "two"): 91, ("u", "one"): 70}
+    assert against(run_of(first(20), model="three"), read_run(path)).reason.endswith("fell from 91.0% to 20.0%")
+
+
+def test_a_model_with_other_settings_is_compared_with_itself_and_replaces_itself(path):
+    update(together(run_of(first(90), model="a"), run_of(first(90), model="b[temperature=0]")), path)
+    now = together(run_of(first(90), model="a"), run_of(first(20), model="b[temperature=1]"))
+    run = against(now, read_run(path))
+    assert run.reason == "b[temperature=1]: success fell from 90.0% to 20.0%"
+    assert run.comparisons[1].differences == ["model: b[temperature=0] -> b[temperature=1]"]
+    update(now, path)
+    assert held(path) == {("t", "a"): 90, ("t", "b[temperature=1]"): 20}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [("b", "c", "c[name=b]"), ("b[seed=1,top_p=1]", "c[seed=2]", 'c[seed=2,name="b[seed=1,top_p=1]"]')],
+)
+def test_a_new_model_beside_a_missing_one_never_passes_and_the_advice_pairs_them(old, new, advice):
+    before = together(run_of(first(90), model="a"), run_of(first(90), model=old))
+    now = together(run_of(first(90), model="a"), run_of(first(20), model=new))
+    with pytest.raises(UsageError, match=re.escape(f"--model '{advice}'")):
+        against(now, before)
+    assert judge(now, baselines(before)).verdict == "failed"
+    assert label_of(advice) == old
+    assert against(run_of(first(90), model="a"), before).verdict == "passed"
 
 
 def test_an_update_that_changes_nothing_leaves_the_file_alone(path):
@@ -194,7 +234,7 @@ def test_an_update_keeps_other_models_and_tasks_with_their_own_commit(path):
     update(together(run_of(first(10)), run_of(first(20), model="o")).model_copy(update={"commit": "new"}), path)
     assert held(path) == {("t", "m"): 10, ("t", "n"): 80, ("u", "m"): 70, ("t", "o"): 20}
     saved = read_run(path)
-    assert [saved.source_of(arm).commit for arm in saved.arms] == ["new", "old", "old", "new"]
+    assert [saved.source_of(arm).commit for arm in saved.arms] == ["new", "old", "new", "old"]
 
 
 def test_with_several_files_each_arm_goes_to_its_own(tmp_path):
@@ -251,7 +291,7 @@ def test_a_run_that_is_not_whole_and_passing_is_never_saved(path, change, verdic
     update(run_of(first(90)), path)
     now = run_of(first(10))
     change(now)
-    run = judge(now, read_baselines([path], updating=True), updating=True)
+    run = judge(now, read_baselines([path], updating=True), updating=True, accept_drop=True)
     [said] = update_baselines([path], run)
     assert (run.verdict, "was not updated" in said, held(path)) == (verdict, True, {("t", "m"): 90})
 

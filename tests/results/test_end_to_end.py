@@ -70,7 +70,9 @@ def test_a_baseline_is_saved_failed_against_and_saved_again(play, model, baselin
     assert (main(["report", "run.json"]), baseline.read_text()) == (1, saved)
     assert main(["report", "run.json", "--baseline", "b.json", "--margin", "99%"]) == 0
 
-    assert play(task(), baseline=baseline, snapshot_update=True).verdict == "passed"
+    assert play(task(), baseline=baseline, snapshot_update=True).verdict == "failed"
+    assert (main(["report", "run.json", "--save-baseline", "b.json"]), baseline.read_text()) == (1, saved)
+    assert play(task(), baseline=baseline, snapshot_update=True, accept_drop=True).verdict == "passed"
     assert play(task(), baseline=baseline).verdict == "passed"
 
 
@@ -79,7 +81,7 @@ def test_a_baseline_is_saved_failed_against_and_saved_again(play, model, baselin
     [
         (task(ROWS[:3] + [row | {"number": row["number"] + "?"} for row in ROWS[3:]]), {}, "37 of its 40 examples"),
         (task(ROWS[:2]), {}, "38 of its 40 examples"),
-        (task(metric=loose), {}, "the metric of parity has changed"),
+        (task(), {"accept_drop": True}, "needs --snapshot-update"),
         (task(), {"limit": 5, "snapshot_update": True}, "has 35 more examples"),
         (task(), {"gate": "success[parity=none]>=1"}, "matches no case"),
         (task(), {"gate": "cost<=1", "stop_early": True}, "only mean rates"),
@@ -91,11 +93,10 @@ def test_what_could_not_work_is_refused_before_any_spending(play, provider, base
     assert provider.received == 0
 
 
-def test_corrected_labels_are_no_drop_and_other_code_is_named(play, baseline):
+def test_corrected_labels_are_no_drop(play, baseline):
     corrected = [row | {"parity": "neither"} for row in ROWS[:15]] + ROWS[15:]
     run = play(task(corrected, module=dspy.ChainOfThought), baseline=baseline)
     assert (run.verdict, run.comparisons[0].relabelled) == ("passed", 15)
-    assert "What differs: the program's code" in str(run)
     assert play(task(), baseline=baseline, limit=5).verdict == "passed"
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.storage.run_file import dump_run, keep_run, kept_path, read_run, write_run
-from tests.report.made import GAME_ARM, LOSS, RULES, WIN, call, case, game, run_of, ticket
+from tests.report.made import GAME_ARM, LOSS, RULES, WIN, call, case, game, run_of
 
 PARAGRAPHS = st.lists(st.sampled_from(["", "\n", "é", RULES, "x" * 60, "y" * 5000]), max_size=5).map("\n\n".join)
 
@@ -75,17 +75,6 @@ def test_a_damaged_store_is_left_alone_and_the_run_is_kept_whole(tmp_path):
     run = run_of([game(1, WIN)])
     assert read_run(kept(run, tmp_path)) == run
     assert (tmp_path / "transcripts.sqlite").read_text() == "not a database" * 100
-
-
-def test_a_baseline_keeps_a_few_words_of_each_answer(tmp_path):
-    essay = case(3, detail={"inputs": "private", "prediction": {"reasoning": "Hm.", "answer": "word " * 99}})
-    text = dump_run(run_of([game(1, LOSS), ticket(2, "a", "b"), essay], prompt="p" * 3000), as_baseline=True)
-    played, sorted_, written = json.loads(text)["cases"]
-    assert (played["detail"], sorted_["predicted"]) == ({"prediction": "1 of 4 groups"}, "b")
-    assert written["detail"] == {"prediction": "word " * 23 + "word…"}
-    assert len(text) < 2000
-    (tmp_path / "main.json").write_text("\ufeff" + text, encoding="utf-8", newline="\r\n")
-    assert dump_run(read_run(tmp_path / "main.json"), as_baseline=True) == text
 
 
 @pytest.mark.parametrize(

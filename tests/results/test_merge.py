@@ -29,7 +29,7 @@ def test_a_selection_keeps_its_verdict(gate, verdict):
         (SHARDS[:2], "10 cases missing"),
         ([*SHARDS, SHARDS[1]], "10 cases given twice"),
         ([part(range(4)), part(range(4, 9))], "21 cases missing"),
-        ([part(range(4), data_keys=[])], "26 cases missing"),  # format 1, where it may be a shard
+        ([part(range(4), unrecorded=["shard"])], "26 cases missing"),  # format 1, where it may be a shard
     ],
 )
 def test_parts_that_do_not_add_up_stay_incomplete(runs, reason):
@@ -48,11 +48,17 @@ def test_an_unmeasured_shard_fails_the_whole():
     assert merged(*SHARDS[:2], SHARDS[2].model_copy(update={"unmeasured": ["prod answered"]})).verdict == "failed"
 
 
-@pytest.mark.parametrize("field", ["sample_id", "program_id", "program_code", "metric_code", "judge", "rules_id"])
+@pytest.mark.parametrize("field", ["sample_id", "program_id", "judge", "rules_id"])
 def test_unlike_runs_of_one_model_are_never_pooled(field):
     run = merged(run_of(first(5), **{field: "a"}), run_of(first(5), **{field: "b"}), run_of(first(5), rules="nyt"))
     assert [(arm.task, arm.model) for arm in run.arms] == [("t", "m"), ("t", "m (1.json)"), ("t-nyt", "m")]
     assert run.verdict == "passed"
+
+
+def test_two_whole_runs_stand_side_by_side_and_shards_of_two_commits_do_not_add_up():
+    assert [arm.model for arm in merged(run_of(first(5)), run_of(first(9))).arms] == ["m", "m (1.json)"]
+    run = merged(*(shard.model_copy(update={"commit": commit}) for shard, commit in zip(SHARDS, "aab", strict=True)))
+    assert (run.verdict, "different commits (a, b)" in run.notes[0]) == ("incomplete", True)
 
 
 def test_no_lift_is_shown_between_runs_with_other_settings():

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from pytest_connections._util.errors import UsageError
+from pytest_connections.results.run import FORMAT
 from pytest_connections.storage.run_file import dump_run, read_run
 from tests.project import ROOT
 
@@ -34,7 +35,10 @@ def assert_holds(now, stored):
 def test_a_run_file_opens_whole(format):
     path = STORED / str(format) / "run.json"
     run = read_run(path)
-    assert_holds(json.loads(dump_run(run)), json.loads(path.read_bytes()) | {"format": 2})
+    stored = json.loads(path.read_bytes()) | {"format": FORMAT}
+    for arm in stored["arms"]:  # fingerprints of code, which nothing reads any more
+        arm.pop("program_code", None), arm.pop("metric_code", None)
+    assert_holds(json.loads(dump_run(run)), stored)
     assert {arm.words for arm in run.arms} == {("won", "lost", "solved")}
 
 

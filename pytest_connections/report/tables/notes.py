@@ -3,12 +3,20 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from pytest_connections.results.answers import WhyStored
 from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Arm, Case, Comparison
-from pytest_connections.results.wording import counted, differing, listed
+from pytest_connections.results.wording import amount, counted, differing, listed, percent
 
 LONGEST_TALLIED_TEXT = 40
 MOST_TALLIED_TEXTS = 6
+
+_WHY_STORED = {
+    WhyStored.NO_ANSWER: "the baseline does not hold their answers, so today's metric could not score them",
+    WhyStored.NOT_SCORED: "their answers could not be rebuilt or scored, or the run was played without this baseline",
+    WhyStored.READS_STATE: "the metric scored one answer differently before and after the program ran",
+    WhyStored.UNCONFIRMED: "the metric gives old answers less now, as it would if it read state that a program leaves",
+}
 
 
 def caveats(arm: Arm, cases: Sequence[Case]) -> list[str]:
@@ -77,12 +85,25 @@ def on_comparison(comparison: Comparison) -> list[str]:
     differences = [*comparison.differences, "some labels"] if comparison.relabelled else comparison.differences
     notes = [f"What differs: {differing(differences)}."]
     if comparison.unrecorded:
-        notes.append(f"Not recorded in format 1, so not checked: {listed(comparison.unrecorded)}. Save a new baseline.")
+        notes.append(f"Not recorded by an old release, so not checked: {listed(comparison.unrecorded)}.")
+    notes += _on_rescoring(comparison)
     if comparison.relabelled:
         notes.append(f"{counted(comparison.relabelled, 'example')} left out: the labels have changed.")
     if comparison.unpaired:
         notes.append(f"{counted(comparison.unpaired, 'example')} left out: not in the baseline.")
     return notes
+
+
+def _on_rescoring(comparison: Comparison) -> Iterator[str]:
+    rescoring = comparison.rescoring
+    changed = rescoring.rose + rescoring.fell
+    if rescoring.moved:
+        was, now = map(amount if comparison.changes[0].is_count else percent, rescoring.moved)
+        yield f"The metric now gives the baseline {now}, not {was}."
+    elif changed:
+        yield f"The metric has changed: it gives {counted(changed, 'unchanged answer')} another score."
+    for why, count in rescoring.stored.items():
+        yield f"Compared by the stored scores of {counted(count, 'case')}: {_WHY_STORED[why]}."
 
 
 def gathered(notes: Sequence[tuple[str, list[str]]]) -> list[str]:

@@ -1,5 +1,6 @@
-"""Earlier runs to hold this one against, and which of their arms matches which of this run."""
+"""Baselines: which of their arms each arm of a run is compared with, and which file it is saved to."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.compare import Pairing
+from pytest_connections.results.comparison.rescored import rescore
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.run import Against, AnyCase, Arm, Case, Program, Run, by_arm, judged_arms
 from pytest_connections.results.wording import counted, listed
@@ -15,21 +17,23 @@ from pytest_connections.results.wording import counted, listed
 
 @dataclass(frozen=True)
 class Baseline:
-    """A file that is yet to be written has a run without arms."""
+    """An earlier run, and the file that it is in. A file that is yet to be written has a run without arms."""
 
     path: Path
     run: Run
 
     def arms_of(self, task: str) -> list[Arm]:
+        """The task's arms that a run is compared with, one for each model."""
         return [arm for arm in judged_arms(self.run.arms) if arm.task == task]
 
     def holds(self, arm: Arm) -> bool:
+        """Whether it has the arm's task and model."""
         return any(old.model == arm.model for old in self.arms_of(arm.task))
 
 
 @dataclass(frozen=True)
 class Match:
-    """An arm of this run, and its counterpart in a baseline."""
+    """An arm of this run, and the `earlier` arm of a baseline that it is compared with."""
 
     arm: Arm
     baseline: Baseline
@@ -37,20 +41,69 @@ class Match:
 
     @cached_property
     def before(self) -> list[Case]:
+        """The earlier arm's cases, with the scores that were stored."""
         return self.baseline.run.cases_by_arm()[self.earlier.id]
 
-    def problem(self, after: Sequence[AnyCase]) -> str | None:
-        reason = drift.incomparable(self.earlier, self.before, self.arm, after)
-        return reason and f"{self.baseline.path} cannot be compared: {reason}"
-
     def pairing(self, after: Sequence[Case]) -> Pairing:
-        """Without the examples whose labels have changed."""
-        changed = drift.relabelled(self.before, after)
-        before = [case for case in self.before if case.key not in changed]
-        return Pairing(self.arm, after, before, Against.BASELINE_RUN)
+        """Today's cases beside the baseline's, which have today's scores where the run recorded those.
+
+        An example whose labels have changed is left out, unless its old answer was scored against the new ones.
+        """
+        before, _ = rescore(self.before, after)
+        left_out = drift.relabelled(before, after)
+        return Pairing(self.arm, after, [case for case in before if case.key not in left_out], Against.BASELINE_RUN)
+
+
+def matches(baselines: Sequence[Baseline], arms: Iterable[Arm]) -> list[Match]:
+    """Each judged arm with every counterpart that it has in the baselines."""
+    judged = judged_arms(arms)
+    found = []
+    for arm in judged:
+        candidates = [Match(arm, baseline, old) for baseline in baselines for old in baseline.arms_of(arm.task)]
+        held = {match.earlier.model for match in candidates}
+        counterpart = _counterpart(arm.model, held, played={each.model for each in judged if each.task == arm.task})
+        found += [match for match in candidates if match.earlier.model == counterpart]
+    return found
+
+
+def _counterpart(model: str, held: set[str], played: set[str]) -> str | None:
+    """Which of a task's models in the baselines (`held`) to compare one of the run's models (`played`) with.
+
+    That is the model itself. Failing that, it is the one whose place it took: the task's only model, or the same model
+    with other settings.
+    """
+    if model in held:
+        return model
+    if len(held) == len(played) == 1:
+        return next(iter(held))
+    replaced = [old for old in held - played if _without_settings(old) == _without_settings(model)]
+    return replaced[0] if len(replaced) == 1 else None
+
+
+def _without_settings(model: str) -> str:
+    return model.partition("[")[0]
+
+
+def unpaired_model(baselines: Sequence[Baseline], found: Sequence[Match], arm: Arm) -> str | None:
+    """What to tell the user if this arm's model is new, and may have replaced one that the run no longer plays."""
+    if any(match.arm.id == arm.id for match in found):
+        return None
+    compared = {match.earlier.model for match in found if match.arm.task == arm.task}
+    absent = sorted({old.model for baseline in baselines for old in baseline.arms_of(arm.task)} - compared)
+    if not absent:
+        return None
+    old = absent[0]
+    name = f"name={json.dumps(old) if '[' in old else old}"
+    renamed = f"{arm.model[:-1]},{name}]" if arm.model.endswith("]") else f"{arm.model}[{name}]"
+    return (
+        f"{arm.model} is new to the baseline of {arm.task}, which holds {listed(absent)} that this run does not play. "
+        f"To compare it with {old}, play it under that name: --model '{renamed}'. "
+        "To add it to the baseline instead, run with --snapshot-update"
+    )
 
 
 def check_fit_for_baseline(run: Run, name: str) -> None:
+    """Raise `UsageError` unless the run is whole and measured its models. The message calls the run `name`."""
     if any(arm.stopped_early for arm in run.arms):
         raise UsageError(f"{name} stopped early, which biases its rates. A baseline must be a full run.")
     if run.unmeasured:
@@ -61,72 +114,77 @@ def check_fit_for_baseline(run: Run, name: str) -> None:
 
 
 def how_to_save(path: Path) -> str:
+    """The sentence that ends a message about a baseline which cannot be used."""
     return f"To save a new baseline, run the evals with: --eval-baseline={path} --snapshot-update"
-
-
-def matches(baselines: Sequence[Baseline], arms: Iterable[Arm]) -> list[Match]:
-    """Each judged arm with every counterpart that it has. Where each side has one model, the two may differ."""
-    judged, found = judged_arms(arms), []
-    for arm in judged:
-        theirs = [Match(arm, baseline, old) for baseline in baselines for old in baseline.arms_of(arm.task)]
-        one_each = len({match.earlier.model for match in theirs}) == sum(each.task == arm.task for each in judged) == 1
-        found += [match for match in theirs if one_each or match.earlier.model == arm.model]
-    return found
 
 
 def check_baselines(
     baselines: Sequence[Baseline], arms: Sequence[Arm], planned_cases: Iterable[AnyCase], *, updating: bool
 ) -> None:
-    """Refuse a comparison that would mislead, or an update that would lose something. It needs no scores."""
-    cases = by_arm(arms, planned_cases)
+    """Raise `UsageError` if a comparison would mislead, or an update would lose something.
+
+    It reads no scores, so it runs before anything is spent.
+    """
+    cases, found = by_arm(arms, planned_cases), matches(baselines, arms)
     if updating and baselines:
         for arm in judged_arms(arms):
-            # Its snapshot can be accepted even if the baseline has to stay.
+            # A compile goes ahead, since its snapshot can be accepted even if the baseline has to stay as it is.
             is_to_be_compiled = arm.program is Program.COMPILED and not arm.program_id
-            if not is_to_be_compiled and (obstacle := obstacle_to_update(baselines, arm, cases[arm.id])):
+            if not is_to_be_compiled and (obstacle := obstacle_to_update(baselines, found, arm, cases[arm.id])):
                 raise UsageError(f"The baseline cannot be updated: {obstacle}.")
         return
-    for match in matches(baselines, arms):
-        if problem := match.problem(cases[match.arm.id]):
-            raise UsageError(f"The baseline {problem}. {how_to_save(match.baseline.path)}")
+    for arm in judged_arms(arms):
+        if advice := unpaired_model(baselines, found, arm):
+            raise UsageError(f"{advice}.")
+    for match in found:
+        after = cases[match.arm.id]
+        left_out = drift.relabelled([case for case in match.before if not case.answer_id], after)
+        if reason := drift.why_incomparable(match.earlier, match.before, match.arm, after, len(left_out)):
+            path = match.baseline.path
+            raise UsageError(f"The baseline {path} cannot be compared: {reason}. {how_to_save(path)}")
 
 
-def obstacle_to_update(baselines: Sequence[Baseline], arm: Arm, cases: Sequence[AnyCase]) -> str | None:
-    """Why these cases must not be saved, if they must not."""
-    homes = target_baselines(baselines, arm)
-    if not homes:
+def obstacle_to_update(
+    baselines: Sequence[Baseline], found: Sequence[Match], arm: Arm, cases: Sequence[AnyCase]
+) -> str | None:
+    """Why an arm's cases must not be saved, if they must not. `found` are the matches of the whole run."""
+    targets = target_baselines(baselines, found, arm)
+    if not targets:
         paths = listed([str(baseline.path) for baseline in baselines])
         return f"{arm.task} on {arm.model} is new, and could go into any of {paths}. Name only one"
     if arm.stopped_early:
         return f"{arm.task} on {arm.model} stopped early"
-    for match in matches(homes, [arm]):
-        if match.earlier.model == arm.model and (loss := _loss(match, cases)):
+    for match in found:
+        if match.arm.id == arm.id and match.baseline in targets and (loss := _loss(match, cases)):
             return (
-                f"{match.baseline.path} has {loss} of {arm.task} on {arm.model}. "
+                f"{match.baseline.path} has {loss} of {arm.task} on {match.earlier.model}. "
                 "Play all that it has, or name another file"
             )
     return None
 
 
-def target_baselines(baselines: Sequence[Baseline], arm: Arm) -> list[Baseline]:
-    """The files that hold an arm, or for a new arm the one file where it plainly belongs."""
+def target_baselines(baselines: Sequence[Baseline], found: Sequence[Match], arm: Arm) -> list[Baseline]:
+    """The files that an update saves an arm to. There are none if a new arm could go into several."""
     if holding := [each for each in baselines if each.holds(arm)]:
         return holding
     unwritten = [each for each in baselines if not each.run.arms]
+    replaced = [match.baseline for match in found if match.arm.id == arm.id]
     same_task = [each for each in baselines if each.arms_of(arm.task)]
-    candidates = unwritten or same_task or list(baselines)
+    candidates = unwritten or replaced or same_task or list(baselines)
     return candidates if len(candidates) == 1 else []
 
 
 def _loss(match: Match, cases: Sequence[AnyCase]) -> str | None:
-    """What a baseline has more of than these cases, leaving aside the examples that can no longer be played."""
+    """What the baseline has more of than these cases. Examples that are gone from the data do not count."""
     arm, before = match.arm, match.before
     old = {case.key for case in before}.intersection(arm.data_keys)
     new = {case.key for case in cases}
-    # A hand-picked run must cover the old one. A sample of the same size may shift as the data grows.
+    # Cases that the user picked must cover the old ones. A seeded sample shifts as the data grows, so only its size
+    # must not shrink.
     is_picked = arm.selected < arm.collected or arm.skipped
     missing = len(old - new) if is_picked else len(old) - len(new)
-    if missing > (arm.left_out if arm.program_id != match.earlier.program_id else 0):
+    seen_by_new_program = arm.left_out if arm.program_id != match.earlier.program_id else 0
+    if missing > seen_by_new_program:
         return counted(missing, "more example")
     if max((case.repeat for case in before), default=0) > max((case.repeat for case in cases), default=0):
         return "more repeats"

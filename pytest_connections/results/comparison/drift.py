@@ -1,31 +1,55 @@
-"""What has changed between an arm and its baseline, besides the scores."""
+"""What has changed between an arm and an earlier one besides the scores, and when that rules out a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
 
-from pytest_connections.results.run import AnyCase, Arm, Case, Source
+from pytest_connections.results.run import AnyCase, Arm, Case, Source, Unrecorded
 
 MOST_GONE = 1 / 5
 MOST_RELABELLED = 1 / 2
 
-_UNSET = "unset"
+
+class Changed(Enum):
+    """The kinds of thing that can differ between two runs of a task."""
+
+    SETTING = auto()
+    PROMPT = auto()
+    RULES = auto()
+    JUDGE = auto()
+    VERSION = auto()
+    COMMIT = auto()
+    METRIC = auto()
+    LABELS = auto()
+    DATA = auto()
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One thing that differs between two runs. Code goes by `kind`, and reports show `text`."""
+
+    kind: Changed
+    text: str
 
 
 def relabelled(before: Sequence[Case], after: Sequence[AnyCase]) -> set[str]:
     """The keys of the examples whose labels differ, where both sides record them."""
-    old = {case.key: case.labels_id for case in before if case.labels_id}
-    return {case.key for case in after if case.labels_id and old.get(case.key, case.labels_id) != case.labels_id}
+    new = {case.key: case.labels_id for case in after if case.labels_id}
+    return {case.key for case in before if case.labels_id and new.get(case.key, case.labels_id) != case.labels_id}
 
 
-def has_other_metric(old: Arm, arm: Arm) -> bool:
-    return bool(old.metric_code and arm.metric_code) and old.metric_code != arm.metric_code
+def why_incomparable(old: Arm, before: Sequence[Case], arm: Arm, after: Sequence[AnyCase], left_out: int) -> str | None:
+    """Why a comparison would mislead, if it would. It reads no score, so it can refuse before play.
 
-
-def incomparable(old: Arm, before: Sequence[Case], arm: Arm, after: Sequence[AnyCase]) -> str | None:
-    """Why a comparison would mislead, if it would. It reads no score."""
+    Args:
+        old: The baseline's arm, whose cases are `before`.
+        before: The baseline's cases.
+        arm: Today's arm, whose cases are `after`.
+        after: Today's cases, planned or played.
+        left_out: How many examples have other labels now, and no answer that could be scored against those.
+    """
     if old.rules != arm.rules:
         return f"it played {arm.task} under the {old.rules} rules, and this run uses {arm.rules}"
-    if has_other_metric(old, arm):
-        return f"the metric of {arm.task} has changed since"
     keys = {case.key for case in before}
     gone = keys.difference(arm.data_keys) if arm.data_keys else set()
     if MOST_GONE * len(keys) < len(gone) < len(keys):
@@ -34,42 +58,38 @@ def incomparable(old: Arm, before: Sequence[Case], arm: Arm, after: Sequence[Any
     if not shared:
         cause = "the data has changed" if gone == keys else "check -k, --eval-limit and --eval-seed"
         return f"it shares no example of {arm.task} with this run ({cause})"
-    changed = relabelled(before, after)
-    if len(changed) > MOST_RELABELLED * len(shared):
-        return f"{len(changed)} of the {len(shared)} examples of {arm.task} that it shares have other labels now"
+    if left_out > MOST_RELABELLED * len(shared):
+        return f"{left_out} of the {len(shared)} examples of {arm.task} that it shares have other labels now"
     return None
 
 
-def differences(old: Arm, old_source: Source, arm: Arm, source: Source) -> list[str]:
-    found = _listed(_settings(old), _settings(arm))
-    if old.program_code and arm.program_code and old.program_code != arm.program_code:
-        found.append("the program's code")
+def differences(old: Arm, old_source: Source, arm: Arm, source: Source) -> list[Difference]:
+    """What the two arms record differently about how they were played."""
+    found = _changed_values(Changed.SETTING, _settings(old), _settings(arm))
     if old.program_id != arm.program_id:
-        found.append("the program's instructions or demos")
+        found.append(Difference(Changed.PROMPT, "the program's instructions or demos"))
     if old.rules_id != arm.rules_id:
-        found.append("the wording of the rules")
-    if old.metric_code and arm.metric_code:  # format 1 has no judge either
-        found += _listed({"judge": old.judge or "none"}, {"judge": arm.judge or "none"})
-    found += _listed(dict(old_source.versions), dict(source.versions))
+        found.append(Difference(Changed.RULES, "the wording of the rules"))
+    if Unrecorded.JUDGE not in unrecorded(old, arm):
+        found += _changed_values(Changed.JUDGE, {"judge": old.judge or "none"}, {"judge": arm.judge or "none"})
+    found += _changed_values(Changed.VERSION, old_source.versions, source.versions)
     if old_source.commit and source.commit:
-        found += _listed({"commit": old_source.commit[:8]}, {"commit": source.commit[:8]})
+        found += _changed_values(Changed.COMMIT, {"commit": old_source.commit[:8]}, {"commit": source.commit[:8]})
     return found
 
 
 def unrecorded(old: Arm, arm: Arm) -> list[str]:
-    """What a file of format 1 cannot say."""
-    if old.metric_code and arm.metric_code:
-        return []
-    return ["labels", "code", "judge"]
+    """What one of the two arms does not record, and so may differ unseen."""
+    return [each for each in (Unrecorded.LABELS, Unrecorded.JUDGE) if each in (*old.unrecorded, *arm.unrecorded)]
 
 
 def _settings(arm: Arm) -> dict[str, object]:
     return {"model": arm.model, "program": arm.program, **arm.settings}
 
 
-def _listed(old: dict[str, object], new: dict[str, object]) -> list[str]:
+def _changed_values(kind: Changed, old: Mapping[str, object], new: Mapping[str, object]) -> list[Difference]:
     return [
-        f"{name}: {old.get(name, _UNSET)} -> {new.get(name, _UNSET)}"
-        for name in old | new
+        Difference(kind, f"{name}: {old.get(name, 'unset')} -> {new.get(name, 'unset')}")
+        for name in {**old, **new}
         if old.get(name) != new.get(name)
     ]

@@ -1,0 +1,152 @@
+"""The baseline gate: compares a run with its baselines, and turns each comparison into a check."""
+
+from collections.abc import Sequence
+
+from pytest_connections.results.answers import Rescoring
+from pytest_connections.results.comparison import drift
+from pytest_connections.results.comparison.baseline import (
+    Baseline,
+    Match,
+    how_to_save,
+    matches,
+    obstacle_to_update,
+    unpaired_model,
+)
+from pytest_connections.results.comparison.compare import compare_one
+from pytest_connections.results.comparison.rescored import rescore
+from pytest_connections.results.gaps import gaps_in
+from pytest_connections.results.run import BASELINE_CHECK, Arm, Check, Comparison, Run, Verdict, judged_arms
+from pytest_connections.results.stats import fixed
+from pytest_connections.results.wording import changed, counted, listed, moved
+
+# Once the metric is seen to be more lenient, no more than this share of a baseline may keep its stored scores.
+MOST_STORED = 1 / 5
+
+
+class BaselineGate:
+    """Judges a run against its baselines. The results are in `comparisons`, `checks` and `notes`.
+
+    Args:
+        run: The run as it was played.
+        baselines: At least one baseline.
+        margin: The size of a significant drop that still passes.
+        updating: Whether the run is to be saved over the baselines. One that no longer fits is then no failure.
+        accept_drop: Whether a significant drop passes.
+    """
+
+    def __init__(
+        self, run: Run, baselines: Sequence[Baseline], margin: float, *, updating: bool, accept_drop: bool
+    ) -> None:
+        self.comparisons: list[Comparison] = []
+        self.checks: list[Check] = []
+        self.notes: list[str] = []
+        self._run = run
+        self._baselines = baselines
+        self._margin = margin
+        self._updating = updating
+        self._accept_drop = accept_drop
+        self._cases = run.cases_by_arm()
+        self._matches = matches(baselines, run.arms)
+
+        arms, compared = judged_arms(run.arms), {match.arm.id for match in self._matches}
+        if new := [run.name_of(arm) for arm in arms if arm.id not in compared]:
+            files = " or ".join(str(baseline.path) for baseline in baselines)
+            self.notes.append(f"Not in {files}, so new and not compared: {listed(new)}.")
+        for arm in arms:
+            self._judge_arm(arm)
+
+    def _judge_arm(self, arm: Arm) -> None:
+        if gaps_in(arm, self._cases[arm.id]):
+            self._add_check(arm, Verdict.INCOMPLETE, "not compared with the baseline: not every case was played")
+            return
+        is_replacing = self._updating
+        if self._updating and (obstacle := self._obstacle_to_update(arm)):
+            if self._run.compiles:  # a compile plays only the held-out examples, which is no mistake of the user's
+                self.notes.append(f"The baseline is left as it is: {obstacle}.")
+                is_replacing = False
+            else:
+                self._add_check(arm, Verdict.INCOMPLETE, f"the baseline cannot be updated: {obstacle}")
+        if not self._updating:
+            if advice := unpaired_model(self._baselines, self._matches, arm):
+                self._add_check(arm, Verdict.FAILED, advice)
+            elif not self._matches:
+                summary = "nothing was compared: the baseline has no part of this run"
+                self._add_check(arm, Verdict.FAILED, f"{summary}. {how_to_save(self._baselines[0].path)}")
+        for match in self._matches:
+            if match.arm.id == arm.id:
+                self._judge_match(match, is_replacing)
+
+    def _obstacle_to_update(self, arm: Arm) -> str | None:
+        if self._run.shard:
+            return "this is one shard. Merge them with pytest-connections report --save-baseline"
+        if not self._cases[arm.id]:
+            return f"no case of {arm.task} on {arm.model} was played"
+        return obstacle_to_update(self._baselines, self._matches, arm, self._cases[arm.id])
+
+    def _judge_match(self, match: Match, is_replacing: bool) -> None:
+        arm, after, path = match.arm, self._cases[match.arm.id], match.baseline.path
+        before, rescoring = rescore(match.before, after)
+        left_out = len(drift.relabelled(before, after))
+        problem = drift.why_incomparable(match.earlier, match.before, arm, after, left_out)
+        problem = problem or _why_stored_scores_mislead(arm, rescoring, len(before))
+        comparison = self._compare(match, rescoring, left_out) if match.earlier.rules == arm.rules else None
+        if problem or not comparison:
+            reason = f"{path} cannot be compared: {problem or 'it shares no case with this run'}"
+            if not is_replacing:
+                self._add_check(arm, Verdict.FAILED, f"the baseline {reason}. {how_to_save(path)}")
+                return
+            self.notes.append(f"The old baseline {reason}.")
+        # What is left of a baseline cannot pass a run, but a drop that it shows must not be saved over it unasked.
+        if comparison and (comparison.regressions or not problem):
+            self.comparisons.append(comparison)
+            self._add_check(arm, *self._outcome(arm, comparison, is_replacing))
+
+    def _compare(self, match: Match, rescoring: Rescoring, left_out: int) -> Comparison | None:
+        old, arm, after = match.earlier, match.arm, self._cases[match.arm.id]
+        comparison = compare_one(match.pairing(after), fixed.ALPHA / len(self._matches), self._margin)
+        differences = drift.differences(old, match.baseline.run.source_of(old), arm, self._run.source_of(arm))
+        details = {
+            "earlier_name": str(match.baseline.path),
+            "differences": [each.text for each in differences],
+            "unrecorded": drift.unrecorded(old, arm),
+            "rescoring": rescoring,
+            "relabelled": left_out,
+            "unpaired": len({case.key for case in after} - {case.key for case in match.before}),
+        }
+        return comparison and comparison.model_copy(update=details)
+
+    def _outcome(self, arm: Arm, comparison: Comparison, is_replacing: bool) -> tuple[Verdict, str]:
+        overall = comparison.changes[0]
+        examples = counted(overall.examples, "example")
+        if not comparison.regressions:
+            summary = f"{overall.score} changed by {changed(overall)}{'' if overall.is_count else ' points'}"
+            return Verdict.INCOMPLETE if comparison.undecided else Verdict.PASSED, f"{summary} on {examples}"
+        drops = describe_drops(comparison)
+        if is_replacing and self._accept_drop:
+            return Verdict.PASSED, f"{drops}, which --eval-accept-drop accepts"
+        if is_replacing:
+            return Verdict.FAILED, f"{drops}. To save that as the baseline, add --eval-accept-drop"
+        return Verdict.FAILED, f"{drops} on the first {examples}" if arm.stopped_early else drops
+
+    def _add_check(self, arm: Arm, verdict: Verdict, summary: str) -> None:
+        self.checks.append(Check(name=BASELINE_CHECK, task=arm.task, model=arm.model, verdict=verdict, summary=summary))
+
+
+def describe_drops(comparison: Comparison) -> str:
+    """The first few significant drops, such as "success fell from 85.0% to 65.0%"."""
+    return listed([moved(change) for change in comparison.regressions], 3)
+
+
+def _why_stored_scores_mislead(arm: Arm, rescoring: Rescoring, cases: int) -> str | None:
+    """Stored scores from a stricter metric would make today's look better than they are, and could hide a drop."""
+    stored = sum(rescoring.stored.values())
+    # A judge may give one answer two scores by chance, so only a lopsided count shows that it has become lenient.
+    changes = [-1.0] * rescoring.rose + [1.0] * rescoring.fell
+    if stored <= MOST_STORED * cases or rescoring.rose <= rescoring.fell:
+        return None
+    if arm.judge and fixed.p_of_drop(changes) > fixed.ALPHA:
+        return None
+    return (
+        f"the metric of {arm.task} has changed, as it now gives {counted(rescoring.rose, 'unchanged answer')} a higher "
+        f"score, and {stored:,} of the baseline's {cases:,} answers could not be scored again"
+    )

@@ -1,0 +1,105 @@
+"""The layout of a baseline file, which is made to be committed, reviewed and merged.
+
+The file is JSON. Each arm has a line for each of its settings, and then a line for each case, in the order of the
+examples' keys. Nothing in it counts or numbers the examples, so adding one adds one line and changes no other.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pytest_connections.results.answers import answer_id, without_type_tags
+from pytest_connections.results.gist import answer_of
+from pytest_connections.results.run import FORMAT, Arm, Case, Run, Verdict
+
+Json = dict[str, Any]
+
+LONGEST_PROMPT = 2000  # a longer one is in the snapshot, where it is easier to review
+
+# These depend on which examples were played, or on the run's other tasks and options.
+_ABOUT_THE_RUN = {
+    *("data_keys", "sample_id", "collected", "selected", "skipped", "left_out", "gates", "could_stop_early"),
+    *("metric_of", "headline", "own_scale", "undeclared"),
+}
+
+
+def is_baseline_file(data: Json) -> bool:
+    """Whether parsed JSON has this layout, and not that of a whole run."""
+    return "baseline" in data
+
+
+def dump_baseline(run: Run) -> str:
+    """The text of a baseline file that holds the run's arms."""
+    cases = run.cases_by_arm()
+    arms = [arm.model_copy(update={"source": run.source_of(arm)}) for arm in sorted(run.arms, key=lambda arm: arm.id)]
+    blocks = ["\n".join(_arm_lines(arm, cases[arm.id])) for arm in arms]
+    return f'{{"format": {FORMAT}, "baseline": [\n' + ",\n".join(blocks) + "\n]}\n"
+
+
+def settings_of(arm: Arm) -> Json:
+    """What the file records of an arm, apart from its source and its cases."""
+    settings = arm.model_dump(mode="json", exclude=_ABOUT_THE_RUN | {"source"}, exclude_defaults=True)
+    if len(arm.prompt) > LONGEST_PROMPT:
+        del settings["prompt"]
+    return settings
+
+
+def _arm_lines(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
+    yield "{"
+    for name, value in (settings_of(arm) | arm.model_dump(mode="json", include={"source"})).items():
+        yield f' "{name}": {json.dumps(value, ensure_ascii=False)},'
+    yield ' "cases": ['
+    for case in sorted(cases, key=lambda case: (case.key, case.repeat)):
+        yield json.dumps(_case_line(case), ensure_ascii=False, separators=(",", ":")) + ","
+    # JSON allows no comma after the last item. With this one last, every case's line ends alike, wherever it stands.
+    yield " null]"
+    yield "}"
+
+
+def _case_line(case: Case) -> Json:
+    """The example's id is left out, since it may be a position in the data."""
+    scores = {name: int(value) if value.is_integer() else value for name, value in case.scores.items()}
+    if case.success is not None:  # reading the line restores these two
+        scores = {name: v for name, v in scores.items() if name not in ("success", "score") or v != case.success}
+    shows_answer = case.predicted or isinstance(_shown_fields(case.answer), dict)
+    line = {
+        "key": case.key,
+        "repeat": case.repeat or None,
+        "success": case.success,
+        "scores": scores or None,
+        "expected": case.expected,
+        "predicted": case.predicted,
+        "summary": None if shows_answer else answer_of(case) or None,
+        "answer": case.answer,
+        "labels_id": case.labels_id or None,
+    }
+    return {name: value for name, value in line.items() if value is not None}
+
+
+def expand_baseline(data: Json) -> Json:
+    """A parsed baseline file as the data of a run."""
+    arms, cases = [], []
+    for block in data["baseline"]:
+        arm_id = {name: block[name] for name in ("task", "model", "program")}
+        # Where two branches added the same example, a merge may have kept both lines.
+        lines = {(line["key"], line.get("repeat", 0)): line for line in block.pop("cases") if line is not None}
+        arms.append(block | {"collected": len(lines), "selected": len(lines)})
+        cases += [arm_id | _expand_case(line) for line in lines.values()]
+    newest = max((arm["source"] for arm in arms), key=lambda source: source["started"])
+    return {**newest, "verdict": Verdict.PASSED, "arms": arms, "cases": cases}
+
+
+def _expand_case(line: Json) -> Json:
+    shown = line.pop("summary", None) or _shown_fields(line.get("answer"))
+    return {
+        "id": line["key"],
+        "repeat": 0,
+        "success": None,
+        "error": None,
+        "answer_id": answer_id(line.get("answer")),
+        "detail": {"prediction": shown} if shown else {},
+    } | line
+
+
+def _shown_fields(answer: Json | None) -> Any:
+    return without_type_tags((answer or {}).get("prediction"))

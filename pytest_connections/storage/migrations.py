@@ -1,0 +1,45 @@
+"""Turns run files and baselines of earlier formats into today's form. No other module knows of those formats."""
+
+import re
+from typing import Any
+
+from pytest_connections.results.run import FORMAT, Unrecorded
+
+Json = dict[str, Any]
+
+READABLE_FORMATS = range(1, FORMAT + 1)
+
+# Up to format 2, an engine that ran in the process, such as the embedding player, was recorded with its module's path.
+_ENGINE_CLASS = re.compile(r"(?:[\w<>]+\.)+(?P<name>[A-Z_]\w*)")
+
+
+def format_of(data: Json) -> object:
+    """The format that a file says it has. The first format did not always say."""
+    return data.get("format", 1)
+
+
+def migrate(data: Json) -> None:
+    """Bring the parsed JSON of a file in one of `READABLE_FORMATS` up to date, in place."""
+    found = data.pop("format", 1)
+    for upgrade in [_from_format_1, _from_format_2][found - 1 :]:
+        upgrade(data)
+
+
+def _from_format_1(data: Json) -> None:
+    for arm in data["arms"]:
+        if arm.get("rules"):  # only a game has rules
+            arm.setdefault("words", ("won", "lost", "solved"))
+
+
+def _from_format_2(data: Json) -> None:
+    """Format 2 had fingerprints of the program's and the metric's code, and no stored answers."""
+    first_task_with_metric: dict[str, str] = {}
+    for arm in data["arms"]:
+        arm.pop("program_code", None)
+        if metric_code := arm.pop("metric_code", ""):
+            arm["metric_of"] = first_task_with_metric.setdefault(metric_code, arm["task"])
+        else:  # the arm was played by format 1, even if a later file has kept it
+            arm["unrecorded"] = [Unrecorded.LABELS, Unrecorded.JUDGE, Unrecorded.SHARD]
+        settings = arm.get("settings", {})
+        if engine := _ENGINE_CLASS.fullmatch(settings.get("endpoint", "")):
+            settings["endpoint"] = engine["name"]
