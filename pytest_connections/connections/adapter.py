@@ -24,7 +24,12 @@ _OTHER_LAYOUTS = [
 
 
 class NoGuessError(Exception):
-    """A reply with no guess in it."""
+    """Raised for a reply that has no guess in it.
+
+    Args:
+        reply: The reply's text.
+        flaw: Why it has none, such as being cut off.
+    """
 
     def __init__(self, reply: str, flaw: Miss) -> None:
         super().__init__(f"the reply was {flaw}")
@@ -33,12 +38,16 @@ class NoGuessError(Exception):
 
 
 class GuessAdapter(dspy.XMLAdapter):
-    """Reads `reasoning, guess` leniently, and never pays for a second call. Other signatures are DSPy's."""
+    """DSPy's XML adapter, with a lenient reader for replies that have a `reasoning` and a `guess`.
+
+    Replies to any other signature are parsed by DSPy. It never pays for a second call when a reply does not parse.
+    """
 
     def __init__(self) -> None:
         super().__init__(use_json_adapter_fallback=False)
 
     def format(self, signature: Any, demos: list[Any], inputs: dict[str, Any]) -> Any:
+        """Renders the same messages as DSPy's XML adapter does, but faster."""
         return render_prompt(signature, demos, inputs)
 
     def _call_postprocess(self, processed_signature: Any, original_signature: Any, responses: list[Response]) -> Any:
@@ -52,6 +61,7 @@ class GuessAdapter(dspy.XMLAdapter):
 
 
 def _read(response: Response) -> dict[str, str]:
+    """Finds the reasoning and the guess in a reply. Raises `NoGuessError` if there is no guess."""
     text = text_of(response)
     flaw = miss_in(response)
     reply = _THOUGHT.sub("", text)
@@ -75,7 +85,7 @@ def _inside(tag: str, reply: str, *, must_close: bool) -> str | None:
             return content.strip()
         if must_close:
             return None
-        if len(opened) == 1 or _is_a_list(content):  # else it is prose about the tag
+        if len(opened) == 1 or _is_a_list(content):  # otherwise the model is only mentioning the tag
             return content.strip()
     return None
 
@@ -85,6 +95,7 @@ def _is_a_list(text: str) -> bool:
 
 
 def _untagged_guess(reply: str) -> str | None:
+    """Finds a guess that has no `<guess>` tag: in another adapter's layout, after a label, or as the last paragraph."""
     for layout in _OTHER_LAYOUTS:
         if found := layout.findall(reply):
             return str(found[-1]).replace("\\n", "\n").strip()

@@ -21,18 +21,22 @@ _JUDGED_GUESS = re.compile(r"^\d+\. (.*) -> (CORRECT|INCORRECT)(, one away)?\.",
 
 
 def embedding_player() -> dspy.LM:
+    """Makes the `dspy.LM` that plays when no model is named."""
     return dspy.LM(MODEL_NAME, engine=EmbeddingPlayer(), cache=False)
 
 
 class EmbeddingPlayer:
+    """A DSPy engine that answers a solver's prompt with the group whose words are most alike."""
+
     local = True  # its replies are free, so the gateway neither stores nor prices them
 
     def prepare(self) -> None:
-        """Load the model, or say why that cannot be done."""
+        """Loads the embedding model. Raises `UsageError` if it is not installed or cannot be downloaded."""
         minilm.check_installed("With no --model the embedding player plays, and it")
         minilm.load()
 
     def complete(self, request: Request) -> Response:
+        """Replies to a solver's request with one group, or with all of them where the prompt asks for that."""
         self.prepare()
         prompt = request.messages[-1].text
         belief = _belief_from(prompt)
@@ -49,6 +53,7 @@ class EmbeddingPlayer:
 
 
 def _belief_from(prompt: str) -> Belief | None:
+    """Reads the board and the feedback back out of a prompt. None if they do not make a board."""
     history = _JUDGED_GUESS.findall(_field("history_feedback", prompt))
     guessed = [word for guess, _, _ in history for word in guess.split(", ")]
     words = tuple(sorted({*_field("available_words", prompt).split(", "), *guessed}))
@@ -65,4 +70,5 @@ def _belief_from(prompt: str) -> Belief | None:
 
 
 def _field(name: str, prompt: str) -> str:
+    """The value of one input field in a prompt of the XML adapter."""
     return prompt.partition(f"<{name}>\n")[2].partition(f"\n</{name}>")[0]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, fold, without_accents
 
-# No honest guess is this long, and the patterns below are quadratic.
+# No real guess is this long, and the patterns below take quadratic time.
 LONGEST_GUESS = 4000
 
 _MARK = r"""[\s"'`*_~\[\](){}<>«»「」『』|\\]"""
@@ -29,7 +29,14 @@ class Named:
 
 
 class GuessReader:
-    """Decoration around a word is ignored. Anything else is reported, and nothing is dropped or repaired."""
+    """Finds the board's words in a guess as a model or a person wrote it.
+
+    Decoration around a word, such as quotes or numbering, is ignored. Any other text comes back as not on the board:
+    nothing is dropped or repaired.
+
+    Args:
+        board: The words that a guess may name.
+    """
 
     def __init__(self, board: Iterable[str]) -> None:
         exact = {fold(word): word for word in board}
@@ -40,13 +47,14 @@ class GuessReader:
         self._with_commas = [form for form in self._longest_first if _COMMA.search(form)]
 
     def words(self, guess: str) -> list[Named]:
+        """Everything that the guess names, in order."""
         listed = guess.split(", ", GROUP_SIZE - 1)
-        if not self._with_commas and self._spelled.issuperset(listed):  # as most guesses are
+        if not self._with_commas and self._spelled.issuperset(listed):  # a fast path for the usual, tidy guess
             return [Named(word, on_board=True) for word in listed]
         return [named for line in self._lines(guess) for named in line]
 
     def groups(self, guess: str) -> list[list[Named]]:
-        """A group per line. Sixteen words on one line, or a word per line, are taken four at a time."""
+        """The groups of a guess, one for each line. Sixteen words on one line, or a word a line, go four at a time."""
         lines = [line for line in self._lines(guess) if any(named.on_board for named in line)]
         words = [named for line in lines for named in line]
         if len(words) == GROUP_COUNT * GROUP_SIZE and len(lines) in (1, len(words)):
@@ -64,7 +72,7 @@ class GuessReader:
         return [self._line(line) for line in lines]
 
     def _line(self, line: str) -> list[Named]:
-        """The line as it stands, or else without its label, or else without its remarks too."""
+        """Reads a line as it stands. If that fails, drops a label such as `Fish:`, and then remarks in brackets."""
         as_written = list(self._items(line))
         if all(named.on_board for named in as_written):
             return as_written
@@ -79,11 +87,12 @@ class GuessReader:
         label = line
         while ":" in label:
             label = label.rpartition(":")[0]
-            if not (_COMMA.search(label) and self._mentioned(label)):  # else this colon is inside the list
+            if not (_COMMA.search(label) and self._mentioned(label)):  # otherwise the colon is inside the list
                 return line[len(label) + 1 :]
         return line
 
     def _items(self, line: str) -> Iterator[Named]:
+        """Splits a line at its commas, except those inside a word of the board."""
         parts = _COMMA.split(line)  # the commas stay, at the odd places, for words such as 20,000
         start = 0
         while start < len(parts):
@@ -99,6 +108,7 @@ class GuessReader:
         return start + 1
 
     def _item(self, text: str) -> list[Named]:
+        """Reads the text between two commas: as a rule one word, but it may be several, or none."""
         if text in self._words:
             return [Named(self._words[text], on_board=True)]
         for spelling in (text, without_accents(text)):
@@ -125,6 +135,7 @@ class GuessReader:
         return False
 
     def _mentioned(self, remark: str) -> set[str]:
+        """The board's words that appear in a remark."""
         forms = (form for form in self._words if form in remark)
         return {self._words[form] for form in forms if re.search(rf"(?<!\w){re.escape(form)}(?!\w)", remark)}
 
@@ -144,5 +155,6 @@ class GuessReader:
 
 
 def _stands_at(text: str, form: str, at: int) -> bool:
+    """Whether the word `form` starts at this position, and is not just the start of a longer word."""
     following = text[at + len(form) : at + len(form) + 1]
     return text.startswith(form, at) and not (form[-1].isalnum() and following.isalnum())

@@ -26,6 +26,8 @@ _LOADING = threading.Lock()
 
 
 class MiniLM(NamedTuple):
+    """The loaded embedding model: its ONNX session, its tokenizer and its vocabulary."""
+
     session: Any
     tokenizer: Any
     vocabulary: list[str]  # its whole English words, commonest first
@@ -50,6 +52,7 @@ class MiniLM(NamedTuple):
         return tokens[:_MOST_TOKENS] or [_UNKNOWN]
 
     def _read(self, rows: list[list[int]]) -> Floats:
+        """Runs the model on rows of tokens, and returns a vector for each token."""
         width = max(map(len, rows))
         ids = np.array([row + [_PAD] * (width - len(row)) for row in rows], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": np.zeros_like(ids)}
@@ -57,13 +60,14 @@ class MiniLM(NamedTuple):
 
 
 def check_installed(needed_by: str) -> None:
+    """Raises `UsageError` if the [embedding] extra is missing. `needed_by` starts the message."""
     for package in ("huggingface_hub", "onnxruntime", "tokenizers"):
         if find_spec(package) is None:
             raise UsageError(f"{needed_by} needs {package}. Install pytest-connections with its [embedding] extra.")
 
 
 def load() -> MiniLM:
-    """The one model of this process, downloaded if it is not cached."""
+    """Returns the process's one copy of the model, and downloads it first if it is not cached."""
     with _LOADING:
         return _load()
 

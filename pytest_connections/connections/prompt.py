@@ -16,6 +16,8 @@ _SCALARS = {str, int, bool}
 
 
 class _Frame(NamedTuple):
+    """The parts of a prompt that are the same for every guess."""
+
     system: str
     examples: tuple[Message, ...]
     input_names: tuple[str, ...]
@@ -23,7 +25,9 @@ class _Frame(NamedTuple):
 
 
 def render_prompt(signature: Any, demos: list[Any], inputs: dict[str, Any]) -> Prompt:
-    # Optimizers edit signatures and demos in place, so a frame is known by what they hold now, where 1 is not True.
+    """Returns what `dspy.XMLAdapter().format` does for these arguments."""
+    # Optimizers edit signatures and demos in place, so the cache's key is their present content. The values' types
+    # are part of it, because 1 == True although the two are rendered differently.
     template = template_key(_STOCK, signature)
     shown = tuple(tuple(demo.items()) for demo in demos)
     kinds: tuple[Any, ...] = tuple(type(value) for fields in (inputs.items(), *shown) for _, value in fields)
@@ -36,5 +40,6 @@ def render_prompt(signature: Any, demos: list[Any], inputs: dict[str, Any]) -> P
 
 @lru_cache(maxsize=64)
 def _frame(signature: Any, demos: tuple[Any, ...], also_key: object) -> _Frame:
+    """Renders the fixed parts. `also_key` only makes the cache tell apart arguments that compare equal."""
     blank = _STOCK.format(signature, [dict(demo) for demo in demos], {})
     return _Frame(blank.system, blank.messages[:-1], tuple(signature.input_fields), blank.messages[-1].text)

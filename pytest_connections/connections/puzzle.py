@@ -34,11 +34,20 @@ def fold(text: str) -> str:
 
 
 def without_accents(text: str) -> str:
+    """The text with É as E, and so on."""
     return "".join(c for c in unicodedata.normalize("NFD", text) if not "\u0300" <= c <= "\u036f")
 
 
 @dataclass(frozen=True)
 class Group:
+    """Four words that share a theme.
+
+    Attributes:
+        name: The theme. It is empty if the file gives none.
+        words: The words, as the file spells them.
+        color: The group's level, if the file gives it.
+    """
+
     name: str
     words: tuple[str, ...]
     color: Color | None = None
@@ -46,7 +55,15 @@ class Group:
 
 @dataclass(frozen=True, repr=False)
 class Puzzle:
-    """Four groups of four different words. Anything else raises `UnplayableError`."""
+    """A board and its answer: four groups of four different words. Anything else raises `UnplayableError`.
+
+    Attributes:
+        id: The name that reports show. Different puzzles may share one: see `identity`.
+        groups: The answer.
+        date: The day it was published, if known.
+        difficulty: The file's rating of the whole puzzle, if any.
+        tags: The file's tags, by which results are sliced.
+    """
 
     id: str
     groups: tuple[Group, ...]
@@ -68,12 +85,12 @@ class Puzzle:
 
     @cached_property
     def words(self) -> tuple[str, ...]:
-        """The board, sorted, because a file's order is often the answer."""
+        """The sixteen words. They are sorted, because a file's order often gives the answer away."""
         return tuple(sorted(word for group in self.groups for word in group.words))
 
     @cached_property
     def identity(self) -> str:
-        """Names the groups of words, whatever the file, numbering, order or punctuation."""
+        """A hash of the groups of words, which is the same whatever the file, id, order or punctuation."""
         return fingerprint(sorted(sorted(map(letters, group.words)) for group in self.groups))
 
     def __repr__(self) -> str:
@@ -82,6 +99,7 @@ class Puzzle:
 
 
 def letters(word: str) -> str:
+    """A word's letters and digits, without case or accents. A word that has none, such as an emoji, stays whole."""
     folded = fold(word)
     if folded.isascii() and folded.isalnum():
         return folded

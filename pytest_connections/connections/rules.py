@@ -8,7 +8,16 @@ from pytest_connections._util.errors import UsageError
 
 @dataclass(frozen=True)
 class Rules:
-    """The text is made from the same fields that the game enforces, so the two cannot drift apart."""
+    """One way to play the game.
+
+    Attributes:
+        name: What `--eval-rules` calls it.
+        max_mistakes: The game is lost at this many wrong guesses.
+        max_invalid: It is also lost at this many replies that hold no valid guess.
+        hints: Whether the player is told "one away", and the theme of each group found.
+        repeats_are_invalid: Whether a wrong guess made again is invalid, instead of another mistake.
+        one_shot: Whether the player gives all four groups in a single reply.
+    """
 
     name: str
     max_mistakes: int = 4
@@ -19,6 +28,7 @@ class Rules:
 
     @cached_property
     def text(self) -> str:
+        """The rules as a model reads them. They are made from the fields that the game enforces, so the two agree."""
         board = (
             "Sixteen words form four groups of four. The words of a group share a theme: a category, "
             "a meaning or wordplay. Some words seem to fit several groups, but there is one solution."
@@ -57,6 +67,7 @@ RULES = {
 
 
 def rules_named(name: str) -> Rules:
+    """Looks up a rule set. Raises `UsageError` for an unknown name."""
     if name not in RULES:
         raise UsageError(f"There are no rules named {name!r}. Choose from {', '.join(RULES)}.")
     return RULES[name]

@@ -26,7 +26,16 @@ class Guess(dspy.Signature):
 
 @dataclass(frozen=True)
 class Turn:
-    """One reply and how it was judged. The last group is `forced`: no model was asked for it."""
+    """One reply of the model, and how the game judged it.
+
+    Attributes:
+        moves: The judged guesses: one, or one for each group under one-shot rules.
+        reasoning: The reasoning that came with the guess.
+        reply: The guess as the model wrote it.
+        flaw: Why the reply had no guess, if it had none.
+        forced: Whether this is the last group, which is played without asking the model.
+        trace_steps: The positions in DSPy's trace of the calls that an optimizer may turn into demos.
+    """
 
     moves: tuple[Move, ...]
     reasoning: str = ""
@@ -89,5 +98,6 @@ class ConnectionsSolver(dspy.Module):
         return Turn(tuple(game.play(guess)), str(answer.get("reasoning") or ""), guess, trace_steps=steps)
 
 
-# For prompt snapshots. It is set out here because MIPROv2's requests quote the class, and their replies are stored.
+# Prompt snapshots read this. It is set outside the class because MIPROv2's requests quote the class's source: any
+# change to that text would make users pay again for the replies that they have stored.
 ConnectionsSolver.adapter = _ADAPTER

@@ -31,7 +31,14 @@ _RIGHT_GUESS = re.compile(rf"^\d+\. (.*) -> {Verdict.CORRECT}", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Connections:
-    """The Connections task. `puzzles` and `rules`, where given, hold whatever the options say."""
+    """The Connections task, for `pytest.mark.eval` and `evaluate()`.
+
+    Args:
+        solver: Makes the program from the rules.
+        puzzles: A puzzle file or folder. If given, it overrides `--puzzles`. The default is the bundled set.
+        rules: "classic", "nyt" or "oneshot". If given, it overrides `--eval-rules`.
+        name: Names the task in reports, gates and snapshots.
+    """
 
     solver: Callable[[Rules], ConnectionsSolver] = ConnectionsSolver
     puzzles: Path | str | None = None
@@ -41,6 +48,7 @@ class Connections:
     options: ClassVar[Sequence[Option]] = OPTIONS
 
     def build(self, **given: Any) -> Task:
+        """Reads the puzzles and makes the `Task`. `given` holds the run's `puzzles` and `rules` options, if any."""
         rules = rules_named(self.rules or given.get("rules", "classic"))
         path = Path(self.puzzles or given.get("puzzles", BUNDLED))
         found = read_puzzles(path)
@@ -62,6 +70,8 @@ class Connections:
 
 
 class _Game(Kind):
+    """Tells the runner how puzzles are identified, drawn, and kept out of a compiled program's demos."""
+
     words = Words("won", "lost", "solved")
     colors = COLORS
 
@@ -91,7 +101,7 @@ class _Game(Kind):
         return _COLORS.difference(group.color for group in example.puzzle.groups)
 
     def parts(self, example: dspy.Example) -> Iterable[str]:
-        return map(letters, example.puzzle.words)  # archives differ in up to three
+        return map(letters, example.puzzle.words)  # two archives' copies of a puzzle differ in up to three words
 
     def answers(self, example: dspy.Example) -> Iterable[frozenset[str]]:
         return [frozenset(map(letters, group.words)) for group in example.puzzle.groups]
@@ -111,6 +121,7 @@ class _Game(Kind):
 
 
 def as_example(puzzle: Puzzle) -> dspy.Example:
+    """Wraps a puzzle as the `dspy.Example` that the solvers and the metric take."""
     return dspy.Example(puzzle=puzzle).with_inputs("puzzle")
 
 

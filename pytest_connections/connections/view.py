@@ -22,6 +22,7 @@ LONGEST_NOTE = 240  # the transcript has the whole reply
 
 
 def game_view(puzzle: Puzzle, turns: Sequence[Turn]) -> View:
+    """Describes a played game for reports: the answer's groups, and each guess with the colours of its words."""
     found = {move.group.words for turn in turns for move in turn.moves if move.group}
     colors: dict[str, str] = {}
     answer = []

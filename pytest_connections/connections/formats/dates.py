@@ -21,7 +21,11 @@ _FIRST_SHORT_YEAR = 20  # the game dates from 2023, so the 13 of 13/06/24 is no 
 
 
 class Dates:
-    """One file's dates. `13/02/2024` among them settles how to read `01/02/2024`."""
+    """Reads one file's dates. A `13/02/2024` among them settles how to read `01/02/2024`.
+
+    Args:
+        written: Every date in the file, as it is written.
+    """
 
     def __init__(self, written: Iterable[str]) -> None:
         self._readings = {date: _readings(date) for date in set(written)}
@@ -31,6 +35,7 @@ class Dates:
                 self._orders.setdefault(_shape(date), set(readings)).intersection_update(readings)
 
     def read(self, written: str, place: str) -> datetime.date:
+        """Reads one of the file's dates. Raises `FormatError` at `place` if it is no date, or is ambiguous."""
         readings = self._readings[written]
         dates = set(readings.values())
         if not dates:
@@ -48,11 +53,12 @@ class Dates:
 
 
 def looks_like_date(key: str) -> bool:
-    """For a key that may as well be an id, so a bare number is not taken for a spreadsheet's day."""
+    """Whether a key is a date. A key may also be an id, so a bare number is not read as a spreadsheet's day."""
     return len(_parts(key)) == 3 and bool(_readings(key))
 
 
 def date_in_name(stem: str) -> datetime.date | None:
+    """The date in a file's name, such as `nyt_20240603`, if there is one."""
     if match := _IN_FILE_NAME.search(stem):
         with suppress(ValueError):
             return datetime.date(int(match[1]), int(match[3]), int(match[4]))
@@ -88,5 +94,5 @@ def _parts(written: str) -> list[str]:
 
 
 def _shape(written: str) -> str:
-    """Only dates that are spelled alike say anything about each other."""
+    """The pattern of a date's spelling. Only dates with the same pattern can settle each other's order."""
     return re.sub(r"[a-z]+", "M", re.sub(r"\d\d?", "9", _NOISE.sub("", fold(written))))

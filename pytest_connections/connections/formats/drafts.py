@@ -16,7 +16,10 @@ _COLORS = tuple(Color)
 
 @dataclass(frozen=True)
 class Draft:
-    """Not yet checked, and with its date as written. Empty text means that the file gives none."""
+    """A puzzle as its file gives it: not yet checked, and with its date as written.
+
+    Empty text means that the file gives no such value. `problem` says why it cannot be played, if that is known.
+    """
 
     place: str
     id: str = ""
@@ -28,6 +31,7 @@ class Draft:
 
 
 def text(value: object) -> str:
+    """A single value as stripped text. Anything else, such as a list or null, gives empty text."""
     if isinstance(value, str):
         # JSON can spell half of an emoji, which could be neither printed nor sent.
         return value.strip() if value.isascii() else value.encode(errors="backslashreplace").decode().strip()
@@ -35,12 +39,13 @@ def text(value: object) -> str:
 
 
 def detail(fields: Fields, name: str) -> str:
-    """An optional value, where `null` and its like mean that there is none. Never for words."""
+    """An optional field as text, where `null`, `n/a` and the like mean none. Not for words: NONE can be one."""
     value = text(fields.get(name))
     return "" if value.lower() in _NO_VALUE else value
 
 
 def words_of(fields: Fields) -> tuple[str, ...]:
+    """The words of a group, or the one word of a row."""
     if "words" not in fields and "word" in fields:
         return (text(fields["word"]),)
     cards = _as_list(fields.get("words"))
@@ -48,6 +53,7 @@ def words_of(fields: Fields) -> tuple[str, ...]:
 
 
 def tags_of(*records: Fields) -> tuple[str, ...]:
+    """The tags of all these records, sorted and each once."""
     tags = {text(tag) for fields in records if "tags" in fields for tag in _as_list(fields["tags"])}
     return tuple(sorted(tag for tag in tags if tag and tag.lower() not in _NO_VALUE))
 

@@ -1,4 +1,4 @@
-"""From a path to plain records: lists, mappings and text."""
+"""Finds the puzzle files at a path, and parses each into plain lists, dicts and text."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -31,6 +31,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 
 def read_records(file: Path) -> list[Record]:
+    """Parses a file by its suffix, into a record for each row, JSON value or YAML document."""
     # Spreadsheets save tab-separated text as .txt. In a folder that suffix is more often a licence.
     parse = (_PARSERS | {".txt": parse_table}).get(file.suffix.lower())
     if parse is None:

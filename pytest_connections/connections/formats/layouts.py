@@ -1,4 +1,4 @@
-"""From records to drafts, whether a record is a puzzle, a list of puzzles or a row of one."""
+"""Turns records into drafts, whether a record is a puzzle, a list of puzzles or one row of a puzzle."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -49,6 +49,7 @@ def _entries(document: Record, alone: bool) -> Iterator[tuple[str, Record]]:
 
 
 def _is_keyed(data: Any) -> bool:
+    """Whether a record is a dict of puzzles, filed by id or date."""
     return (
         isinstance(data, dict)
         and "groups" not in fields_of(data)
@@ -59,6 +60,7 @@ def _is_keyed(data: Any) -> bool:
 
 
 def _holds_groups(data: Any) -> bool:
+    """Whether a record is a whole puzzle."""
     if isinstance(data, list):  # a bare list of groups, and not of puzzles that also list their board
         return any("words" in fields and "groups" not in fields for fields in map(fields_of, data))
     return any("words" in group for group in _groups(_puzzle_fields(data).get("groups")))
@@ -101,7 +103,7 @@ def _group(value: Any) -> Fields:
 
 
 def _named_group(key: str, value: Any) -> Fields:
-    """The key is the group's name, or its level if it has a name of its own."""
+    """A group that is filed under a key. The key is its name, or its level if it has a name of its own."""
     group = {"words": value} if isinstance(value, str) else _group(value)
     return ({"level": key} if "name" in group else {"name": key}) | group
 
@@ -129,6 +131,6 @@ def _draft(record: Record, key: str) -> Draft:
 
 
 def _is_in_level_order(data: Any) -> bool:
-    """Only the NYT's current format promises it."""
+    """Whether the groups go from yellow to purple. Only the NYT's current format promises that."""
     categories = data.get("categories") if isinstance(data, dict) else None
     return isinstance(categories, list) and all(isinstance(c, dict) and "cards" in c for c in categories)

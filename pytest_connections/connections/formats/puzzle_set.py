@@ -1,4 +1,4 @@
-"""What reading a path found."""
+"""The result of reading a puzzle file or folder."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,20 +12,30 @@ _LISTED = 10
 
 @dataclass(frozen=True)
 class Skipped:
+    """A puzzle that is not played, and why."""
+
     id: str
     reason: str
 
 
 @dataclass(frozen=True)
 class PuzzleSet:
-    """Each playable puzzle once, in file order, and all that was left out."""
+    """What `read_puzzles` found.
+
+    Attributes:
+        puzzles: Each playable puzzle once, in file order.
+        skipped: The puzzles that cannot be played.
+        duplicates: The later copies of puzzles that appear more than once.
+        ignored_rows: The places of rows without words, such as totals and notes.
+    """
 
     puzzles: list[Puzzle] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     duplicates: list[Skipped] = field(default_factory=list)
-    ignored_rows: list[str] = field(default_factory=list)  # the places of totals, notes and the like
+    ignored_rows: list[str] = field(default_factory=list)
 
     def describe(self) -> str:
+        """A summary in a few lines, as `pytest-connections check` prints it."""
         found = len(self.puzzles) + len(self.skipped) + len(self.duplicates)
         lines = [
             f"{found} puzzle{'' if found == 1 else 's'}: {len(self.puzzles)} to play, "

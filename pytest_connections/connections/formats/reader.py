@@ -1,4 +1,4 @@
-"""From a path to its puzzles."""
+"""Reads the puzzles at a path."""
 
 import datetime
 import re
@@ -19,7 +19,7 @@ from pytest_connections.connections.puzzle import Puzzle, UnplayableError, fold
 
 
 def read_puzzles(path: Path | str) -> PuzzleSet:
-    """Read a file, or a folder's files by name. Raises `UsageError` for what cannot be read."""
+    """Reads a puzzle file, or a folder's files in order of name. Raises `UsageError` for what cannot be read."""
     found: list[Puzzle | Skipped] = []
     ignored_rows = []
     path = Path(path)
@@ -45,7 +45,7 @@ def read_puzzles(path: Path | str) -> PuzzleSet:
 
 
 def _completed(first: Puzzle, double: Puzzle) -> Puzzle:
-    """The first copy, with what only its double says, so that no colour is lost to the order of files."""
+    """The first copy of a puzzle, with any colours, date, difficulty or tags that only a later copy has."""
     has_colors = any(group.color for group in first.groups) or not any(group.color for group in double.groups)
     return Puzzle(
         first.id,
@@ -83,7 +83,7 @@ def _puzzle(draft: Draft, date: datetime.date | None, fallback_id: str) -> Puzzl
 
 
 def _with_tags_spelled_alike(puzzles: list[Puzzle]) -> list[Puzzle]:
-    """`Sport`, `SPORT` and `Sport.` would be three slices of the results, so the commonest stands for all."""
+    """Gives each tag its commonest spelling, so that `Sport`, `SPORT` and `Sport.` are one slice of the results."""
     usual: dict[str, str] = {}
     uses = Counter(tag for puzzle in puzzles for tag in puzzle.tags)
     spelling = {tag: usual.setdefault(fold(tag).rstrip("."), tag) for tag, _ in uses.most_common()}

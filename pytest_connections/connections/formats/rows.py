@@ -51,7 +51,7 @@ def drafts_from_rows(records: list[Record]) -> tuple[list[Draft], list[str]]:
 
 
 def _fill_down(rows: list[_Row]) -> None:
-    """Merged cells give an id or a name on the first row only. A full board passes nothing on."""
+    """Copies an id, date or name down into blank cells, as merged cells need. It stops at the end of a board."""
     words = 0
     for above, row in zip([None, *rows], rows, strict=False):
         if above and words < _BOARD_SIZE and row.id in ("", above.id) and row.date in ("", above.date):
@@ -86,7 +86,7 @@ def _split(rows: list[_Row]) -> Iterator[tuple[int, Draft]]:
 
 
 def _is_one_board(rows: list[_Row]) -> bool:
-    """Four by four, without the spare names or repeated levels that rows of two puzzles would show."""
+    """Whether rows are four by four, with no fifth name or repeated level to show that they mix two puzzles."""
     groups = _by_group(rows)
     levels = [level for level in _levels(groups) if level not in ("", "-1")]
     return (

@@ -17,6 +17,7 @@ _MAX_ALIASED = MAX_BYTES // 50  # characters that aliases may stand for
 
 
 def parse_yaml(text: str) -> Iterator[Record]:
+    """Yields each document of a YAML text. Raises `FormatError` for invalid YAML."""
     try:
         yield from _Builder(text).documents()
     except yaml.MarkedYAMLError as error:
@@ -33,6 +34,8 @@ def parse_yaml(text: str) -> Iterator[Record]:
 
 
 class _Builder:
+    """Builds plain values from the parser's events, within the limits on depth and aliases."""
+
     def __init__(self, text: str) -> None:
         self.events: Iterator[Any] = yaml.parse(text, _Loader)
         self.anchors: dict[str, tuple[Any, int]] = {}
