@@ -52,13 +52,14 @@ class Task:
         name: Names the task in reports, gates and snapshots.
         program: A `dspy.Module`, with a `forward` or an `aforward`. Each case gets a copy.
         examples: An example is known by its inputs, and shown by its `id` field or else its position.
-        metric: `metric(example, prediction, trace=None)` gives a bool, a number from 0 to 1, or named scores.
+        metric: `metric(example, prediction, trace=None)` gives a bool, a number on any scale, or named values.
         slices: The fields to slice by, or a function from an example to `{name: value or values}`.
         scores: The names of the metric's rates, where higher is better.
         counts: The names of its other numbers, or `{name: "lower is better"}` for a baseline to watch them.
         label: The field that holds a classifier's class, in examples and in predictions.
         split: The field that puts each example in `train`, `dev` or `test`.
-        pass_mark: The score at which a case succeeds.
+        pass_mark: The score at which a case succeeds. Without one, a metric that gives numbers is graded: its mean
+            score is reported.
         gates: Thresholds that always apply to this task.
         model: A fixed model, whatever the run's are.
         judge: The model that the metric runs under. Default: the one given to `dspy.configure`.
@@ -76,7 +77,7 @@ class Task:
     counts: Sequence[str] | Mapping[str, str | None] = ()
     label: str | None = None
     split: str | None = None
-    pass_mark: float = 1.0
+    pass_mark: float | None = None
     gates: Sequence[str] = ()
     model: str | dspy.BaseLM | None = None
     judge: str | dspy.BaseLM | None = None

@@ -9,13 +9,13 @@ import itertools
 import queue
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_Job = tuple[Future[Any], Callable[[], Any]]
+_Job = tuple[Future[Any], contextvars.Context, Callable[[], Any]]
 
 
 class Pool:
@@ -29,16 +29,14 @@ class Pool:
         self._lock = threading.Lock()
 
     def submit(self, job: Callable[[], T], priority: int = 0) -> Future[T]:
+        """Queue a job. A lower `priority` runs first."""
         future: Future[T] = Future()
-        context = contextvars.copy_context()
-        self._jobs.put((priority, next(self._order), (future, lambda: context.run(job))))
-        self._add_threads(1)
-        return future
-
-    def grow(self, size: int) -> None:
+        self._jobs.put((priority, next(self._order), (future, contextvars.copy_context(), job)))
         with self._lock:
-            self._size = self._size and max(self._size, size)
-        self._add_threads(self._jobs.qsize())
+            if self._threads < self._size:
+                self._threads += 1
+                _start(self._work)
+        return future
 
     def close(self) -> None:
         """Let each thread end after the job that it is on."""
@@ -47,19 +45,14 @@ class Pool:
             for _ in range(self._threads):
                 self._jobs.put((-float("inf"), next(self._order), None))
 
-    def _add_threads(self, wanted: int) -> None:
-        with self._lock:
-            count = max(0, min(wanted, self._size - self._threads))
-            self._threads += count
-        for _ in range(count):
-            _start(self._work)
-
     def _work(self) -> None:
         while job := self._jobs.get()[2]:
-            run_into(*job)
+            future, context, work = job
+            context.run(run_into, future, work)
 
 
 def in_a_thread(job: Callable[[], T]) -> Future[T]:
+    """Start a job on a thread of its own."""
     future: Future[T] = Future()
     context = contextvars.copy_context()
     _start(lambda: context.run(run_into, future, job))
@@ -67,6 +60,7 @@ def in_a_thread(job: Callable[[], T]) -> Future[T]:
 
 
 def run_into(future: Future[T], job: Callable[[], T]) -> None:
+    """Run a job on this thread, and put its result or its exception into the future."""
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(job())
@@ -75,7 +69,7 @@ def run_into(future: Future[T], job: Callable[[], T]) -> None:
 
 
 def awaited(awaitable: Awaitable[T]) -> T:
-    """On one loop for all cases, as in an application, where they share semaphores and clients."""
+    """Wait for async code. All cases share one loop, and so their semaphores and clients, as in a server."""
     outcome: Future[T] = Future()
 
     async def wait() -> None:
@@ -91,11 +85,14 @@ def awaited(awaitable: Awaitable[T]) -> T:
 
 
 _LOOP_LOCK = threading.Lock()
+_MOST_THREADS_OF_THE_LOOP = 512
 
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    # The default has a few threads for each core, and cases that use `asyncio.to_thread` would queue for them.
+    loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS_OF_THE_LOOP))
     _start(loop.run_forever)
     return loop
 

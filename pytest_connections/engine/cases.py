@@ -23,7 +23,7 @@ from pytest_connections.runtime.play import NoAnswer, predict, score
 from pytest_connections.runtime.transcript import transcript
 from pytest_connections.task import Task
 
-_MAY_QUOTE_A_SECRET = {"error", "predicted", "detail", "view", "calls"}
+_MAY_QUOTE_A_SECRET = {"error", "predicted", "texts", "detail", "view", "calls"}
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,11 @@ def _outcome(task: Task, program: dspy.Module, example: dspy.Example, log: CallL
         used = [call for call in log.calls if call.request and not (call.unparsed or call.is_superseded)]
         scored = score(task, example, prediction)
         misses, remarks = list(task.kind.misses(prediction)), {"feedback": scored.feedback}
-        if not misses and not scored.success:  # an adapter may have made something of a reply that was cut off
+        has_failed = scored.success is False or not scored.scores["score"]
+        if has_failed and not misses:  # an adapter may have made something of a reply that was cut off
             misses = [Miss.CUT_OFF for call in used if call.reply and miss_in(call.reply.response) is Miss.CUT_OFF]
     return prediction, {
-        "success": scored.success,
-        "scores": scored.scores,
+        **scored.case_fields,
         "predicted": task.class_of(prediction),
         "misses": dict(Counter(map(str, misses))),
         "detail": plain(task.kind.describe(example, prediction) | {name: v for name, v in remarks.items() if v}),

@@ -42,6 +42,7 @@ class Compiles:
         }
         self._optimizations = {variant: self._prepare(variant, chosen) for variant, chosen in self._optimizers.items()}
         self._futures: dict[Variant, Future[Compiled]] = {}
+        self._programs: dict[Variant, dspy.Module] = {}
         self._waited_for: set[Variant] = set()
         self._accepted_planned: dict[Variant, int] = defaultdict(int)
         self.side_cases: dict[Variant, list[Case]] = defaultdict(list)
@@ -53,7 +54,9 @@ class Compiles:
             return variant.task.program
         compiled = self._compiled(variant)
         saved = compiled.saved if compiled else variant.saved
-        return saved.applied_to(variant.task.program) if saved and not variant.stale else None
+        if saved and not variant.stale and variant not in self._programs:
+            self._programs[variant] = saved.applied_to(variant.task.program)
+        return self._programs.get(variant)
 
     def gives_away(self, job: Job) -> bool:
         compiled = self._compiled(job.variant)

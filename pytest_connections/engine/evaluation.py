@@ -17,7 +17,7 @@ from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.scheduler import Scheduler
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.budget import Budget, RemoteBudget
-from pytest_connections.lm.gateway import CallOptions, Gateway
+from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.providers.prices import parse_prices
@@ -82,12 +82,11 @@ class Evaluation:
             self._compiles,
             progress,
             total=len(jobs),
-            may_stop=may_stop or config.stop_early,
+            may_stop=may_stop,
             only_free=only_free,
             only_stored=beyond_the_pilot(jobs, config) if config.estimate else frozenset(),
         )
-        options = CallOptions(make_call=self.scheduler.call_aside)
-        self._tests_log = CallLog(gateway, jobs[0].variant.lm, options=options, only_free=only_free)
+        self._tests_log = CallLog(gateway, jobs[0].variant.lm, only_free=only_free)
         self._per_case_log = replace(self._tests_log, calls=[], whole=self._tests_log)
         self._without_program: set[Variant] = set()
         self._in_effect = ExitStack()

@@ -1,6 +1,5 @@
 """The place that every model call passes through. A request is answered from the store, or sent and stored."""
 
-import operator
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -13,6 +12,7 @@ from dspy.lm15 import Message, Request
 
 from pytest_connections._dspy.providers import CLIENT_KEYS, build_request
 from pytest_connections._util.errors import UsageError
+from pytest_connections._util.pool import in_a_thread
 from pytest_connections.lm.batch.dispatcher import Batches, check_batchable, is_batchable
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.caller import Caller
@@ -31,24 +31,28 @@ from pytest_connections.lm.store.reuse import StoredReplies
 from pytest_connections.lm.store.serialize import RequestKey, request_key, to_data
 from pytest_connections.results.wording import counted
 
-__all__ = ["CallOptions", "Gateway", "MakeCall", "Reply"]
-
-MakeCall = Callable[[Callable[[], Reply]], Reply]
-
 
 @dataclass(frozen=True)
 class CallOptions:
-    """How one caller's requests are treated. `make_call` runs each that the store cannot answer at once."""
+    """How one caller's requests are treated.
+
+    Attributes:
+        turn: The caller's place in the line for a slot.
+        any_age: Whether stored replies are reused however old they are.
+        only_stored: Whether a request that the store cannot answer stops the caller, instead of being sent.
+    """
 
     turn: Turn = field(default_factory=Turn)
     any_age: bool = False
-    make_call: MakeCall = operator.call
+    only_stored: bool = False
 
 
 class Gateway:
     def __init__(self, policy: Policy, budget: Budget | RemoteBudget, secrets: Secrets) -> None:
         self.policy = policy
         self.secrets = secrets
+        self.has_called = False
+        """Whether any request has needed more than the store."""
         self._notices = Notices()
         self._caller = Caller(policy.slots, budget, secrets, self._notices)
         self._batches = (
@@ -104,15 +108,15 @@ class Gateway:
         if request.model != route.lm.model:
             request = replace(request, model=route.lm.model)
         if route.is_local:
-            return options.make_call(partial(self._caller.call_locally, route, request))
+            return self._send(partial(self._caller.call_locally, route, request), options)
         if request.config.extensions:  # where LiteLLM's credentials travel
             self.secrets.add_settings(request.config.extensions)
         key = request_key(route.endpoint, route.lm.model_type, request, sample)
         with self._stopping_if_the_store_fails():
             if self._batches:
                 self._batches.resume(route)
-            reply = self._reuse(route, key, options) or options.make_call(
-                partial(self._obtain, route, request, key, options)
+            reply = self._reuse(route, key, options) or self._send(
+                partial(self._obtain, route, request, key, options), options
             )
         if reply.cost is None:
             self._notices.note(f"The cost of {route.name} is unknown. Give its price with --eval-price.")
@@ -202,6 +206,14 @@ class Gateway:
         if reply and reply.usage.replayed:
             self._caller.charge(reply.usage)
         return reply
+
+    def _send(self, call: Callable[[], Reply], options: CallOptions) -> Reply:
+        if options.only_stored:
+            raise Stopped(StopCause.NOT_NEEDED, "it is not in the estimate's pilot")
+        self.has_called = not self.policy.offline
+        if threading.current_thread() is threading.main_thread():  # where Ctrl-C would lose the reply
+            return in_a_thread(call).result()
+        return call()
 
     def _obtain(self, route: Route, request: Request, key: RequestKey, options: CallOptions) -> Reply:
         stored = self._stored()
