@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-Candidate = tuple[int, ...]  # which option it has of each part, such as (instruction, demo set)
 Play = tuple[int, int]  # the numbers of a candidate and of an example
+PlayAll = Callable[[list[Play]], list[float | None]]
+"""Gives the score of each play, on any scale, or None where the candidate cannot play, which puts it out."""
 
 SURVIVING_SHARE = 3 / 4
 PLAYS_PER_STARTER = 13
@@ -17,62 +19,128 @@ _CANDIDATES, _EXAMPLES, _NOISE = 0.004, 0.08, 0.12
 _SHARED = 0.5  # how much of a candidate's skill comes from its parts
 
 
-def race(candidates: Sequence[Candidate], examples: int, budget: int, play: Callable[[list[Play]], list[float]]) -> int:
-    """The number of the best candidate, found in at most `budget` plays. Of equals, the first wins.
+@dataclass(frozen=True)
+class Entrant:
+    """A candidate, as the race sees it.
 
-    The first few candidates start. Any other can enter later, on the strength of those that share its parts.
+    Attributes:
+        parts: Which option it has of each part, such as (instruction, demo set).
+        length: What it costs in use, such as the tokens of its prompt.
     """
-    scores: dict[Play, float] = {}
 
-    def play_all(plays: list[Play]) -> None:
-        new = [each for each in dict.fromkeys(plays) if each not in scores][: budget - len(scores)]
-        scores.update(zip(new, play(new), strict=True))
+    parts: tuple[int, ...]
+    length: int
 
+
+def race(entrants: Sequence[Entrant], examples: int, budget: int, play: PlayAll) -> int:
+    """The number of the winner, found in at most `budget` plays.
+
+    The first few entrants start. Any other can enter later, on the strength of those that share its parts. The winner
+    is the shortest finalist that did as well as the leader on the examples that both played. Of equals, the first wins.
+    """
+    record = _Record(entrants, budget, play)
     order = itertools.cycle(range(examples))
-    ranking = list(range(len(candidates)))
-    fields = field_sizes(len(candidates), budget)
+    rounds = field_sizes(len(entrants), budget) if examples else []
+    field = [0]
     probed, split = 2, 1  # a guess to begin with
-    for done, size in enumerate(fields):
-        field, probes = ranking[:size], min(PROBES, size)
-        plays_per_example = probes + (size - probes) * split / probed
-        count = round((budget - len(scores)) / (len(fields) - done) / plays_per_example)
+    for done, size in enumerate(rounds):
+        field = record.field(size)
+        probes = min(PROBES, len(field))
+        plays_per_example = probes + (len(field) - probes) * split / probed
+        count = round(record.plays_left / (len(rounds) - done) / max(plays_per_example, 1))
         batch = list(itertools.islice(order, min(max(count, 1), examples)))
         # An example that all get right, or all wrong, tells them apart no better than none. So a few try it first.
         turns = itertools.cycle(field)
         first = {example: list(itertools.islice(turns, probes)) for example in batch}
-        play_all([(candidate, example) for example in batch for candidate in first[example]])
-        spread = np.std(list(scores.values()))
-        telling = [
-            example
-            for example in batch
-            if np.ptp([scores.get((candidate, example), 0.0) for candidate in first[example]]) > spread
-        ]
-        play_all([(candidate, example) for example in telling for candidate in field])
+        record.play([(entrant, example) for example in batch for entrant in first[example]])
+        telling = [example for example in batch if record.disagree(first[example], example)]
+        record.play([(entrant, example) for example in telling for entrant in field])
         probed, split = probed + len(batch), split + len(telling)
-        skill = _estimated_skill(candidates, scores)
-        ranking = sorted(range(len(candidates)), key=lambda number: -skill[number])
-    played = {candidate for candidate, _ in scores}
-    return next((candidate for candidate in ranking if candidate in played), 0)
+    return record.shortest_level_with_leader(field)
 
 
-def field_sizes(candidates: int, budget: int) -> list[int]:
-    """How many candidates play in each round."""
-    sizes = [min(candidates, max(PROBES, round(budget / PLAYS_PER_STARTER)))]
+def field_sizes(entrants: int, budget: int) -> list[int]:
+    """How many entrants play in each round."""
+    sizes = [min(entrants, max(PROBES, round(budget / PLAYS_PER_STARTER)))]
     while sizes[-1] > 2:
         sizes.append(round(sizes[-1] * SURVIVING_SHARE))
-    return sizes if candidates > 1 else []
+    return sizes if entrants > 1 else []
 
 
-def _estimated_skill(candidates: Sequence[Candidate], scores: dict[Play, float]) -> list[float]:
-    """The posterior mean, where a score is the sum of its example's ease, its candidate's skill, and noise.
+class _Record:
+    """The plays of a race so far, and what follows from them."""
 
-    Skills are alike as far as candidates share parts, so a play of one is evidence about the others.
-    """
-    parts = np.array(candidates)
-    alike = _SHARED * (parts[:, None] == parts).mean(axis=2) + (1 - _SHARED) * np.eye(len(parts))
-    who, where = np.array(list(scores)).T
-    values = np.array(list(scores.values()))
-    with_plays = _CANDIDATES * alike[:, who]
-    covariance = with_plays[who] + _EXAMPLES * (where[:, None] == where) + _NOISE * np.eye(len(values))
-    skill = with_plays @ np.linalg.solve(covariance, values - values.mean())
-    return [float(each) for each in skill.round(9)]  # so that rounding errors, which differ by machine, break no tie
+    def __init__(self, entrants: Sequence[Entrant], budget: int, play: PlayAll) -> None:
+        self._entrants = entrants
+        self._play = play
+        self._scores: dict[Play, float] = {}
+        self._out: set[int] = set()
+        self.plays_left = budget
+
+    def play(self, plays: list[Play]) -> None:
+        """Make those of the plays that are new, as far as the budget goes."""
+        new = [each for each in dict.fromkeys(plays) if each not in self._scores and each[0] not in self._out]
+        new = sorted(new[: self.plays_left])  # one prompt's plays in a row, for a provider that caches prompts
+        for (entrant, example), score in zip(new, self._play(new), strict=True):
+            if score is None:
+                self._out.add(entrant)
+            else:
+                self._scores[entrant, example] = score
+                self.plays_left -= 1
+
+    def disagree(self, entrants: list[int], example: int) -> bool:
+        """Whether their scores on the example differ by more than scores usually do."""
+        scores = [self._scores[entrant, example] for entrant in entrants if (entrant, example) in self._scores]
+        return bool(scores and np.ptp(scores) > np.std(list(self._scores.values())))
+
+    def field(self, size: int) -> list[int]:
+        """The best entrants, and the shortest that no other has beaten on any example."""
+        ranking = self._ranking()
+        best: dict[int, float] = {}
+        for (_, example), score in self._scores.items():
+            best[example] = max(score, best.get(example, score))
+        beaten = {entrant for (entrant, example), score in self._scores.items() if score < best[example]}
+        unbeaten = [entrant for entrant in self._played(ranking) if entrant not in beaten]
+        shortest = sorted(unbeaten, key=lambda entrant: self._entrants[entrant].length)[:1]
+        return list(dict.fromkeys([*ranking[:size], *shortest]))
+
+    def shortest_level_with_leader(self, entrants: list[int]) -> int:
+        """Of these and the leader, the shortest that did as well as the leader on the examples that both played."""
+        ranking = self._played(self._ranking())
+        if not ranking:
+            return 0
+        leader = ranking[0]
+        level = [each for each in ranking if each == leader or (each in entrants and self._is_level(each, leader))]
+        return min(level, key=lambda entrant: self._entrants[entrant].length)
+
+    def _played(self, entrants: list[int]) -> list[int]:
+        played = {entrant for entrant, _ in self._scores}
+        return [entrant for entrant in entrants if entrant in played]
+
+    def _is_level(self, entrant: int, leader: int) -> bool:
+        gaps = [
+            score - self._scores[leader, example]
+            for (who, example), score in self._scores.items()
+            if who == entrant and (leader, example) in self._scores
+        ]
+        return bool(gaps) and round(sum(gaps), 9) >= 0
+
+    def _ranking(self) -> list[int]:
+        """Those that are still in, best first."""
+        skill = self._estimated_skill() if self._scores else [0.0] * len(self._entrants)
+        return sorted(set(range(len(skill))) - self._out, key=lambda entrant: (-skill[entrant], entrant))
+
+    def _estimated_skill(self) -> list[float]:
+        """The posterior mean, where a score is the sum of its example's ease, its entrant's skill, and noise.
+
+        Skills are alike as far as entrants share parts, so a play of one is evidence about the others.
+        """
+        parts = np.array([entrant.parts for entrant in self._entrants])
+        alike = _SHARED * (parts[:, None] == parts).mean(axis=2) + (1 - _SHARED) * np.eye(len(parts))
+        who, where = np.array(list(self._scores)).T
+        values = np.array(list(self._scores.values()))
+        with_plays = _CANDIDATES * alike[:, who]
+        covariance = with_plays[who] + _EXAMPLES * (where[:, None] == where) + _NOISE * np.eye(len(values))
+        skill = with_plays @ np.linalg.solve(covariance, values - values.mean())
+        # Rounding errors differ by machine, and must not break a tie.
+        return [float(each) for each in skill.round(9)]

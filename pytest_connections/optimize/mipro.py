@@ -36,6 +36,14 @@ URGENT, TRIALS = -2, -1
 Submit = Callable[[Callable[[], Any], int], Future[Any]]
 
 
+def nothing_to_learn_from(examples: int) -> CompileError:
+    """The error of a compile whose model won none of that many training examples."""
+    return CompileError(
+        f"The model won none of the {examples} training examples, so there is nothing to learn "
+        "from. Let a stronger model make the demos, with --eval-teacher MODEL."
+    )
+
+
 class ParallelMIPROv2(dspy.MIPROv2):
     """`play` scores an example for a trial. `submit` runs a job that makes calls, at a priority."""
 
@@ -57,7 +65,6 @@ class ParallelMIPROv2(dspy.MIPROv2):
         self._submit = submit
         self._on_phase = on_phase
         self._scores: dict[tuple[str, int], Future[Scored]] = {}
-        self._tried_for_demos: set[int] = set()
 
     def _set_hyperparams_from_run_mode(self, program: dspy.Module, *args: Any) -> Any:
         chosen = super()._set_hyperparams_from_run_mode(program, *args)
@@ -71,7 +78,7 @@ class ParallelMIPROv2(dspy.MIPROv2):
         self, program: dspy.Module, trainset: list[dspy.Example], *args: Any, **options: Any
     ) -> Any:
         self._on_phase("finding demos")
-        self._submit(partial(create_dataset_summary, trainset, SUMMARY_BATCH, self.prompt_model), URGENT)
+        self._start_summary(trainset)
         plans = self._demo_sets(trainset, options["num_fewshot_candidates"])
         with closing(Pool(len(plans))) as drivers:
             for driver in [drivers.submit(partial(self._play_until_won, program, *plan)) for plan in plans]:
@@ -81,11 +88,12 @@ class ParallelMIPROv2(dspy.MIPROv2):
         won_any = any("augmented" in demo for demo in demos)
         # Labelled demos and part marks still give the search something to go on.
         if not won_any and not (demos and self._earns_marks()):
-            raise CompileError(
-                f"The model won none of the {len(trainset)} training examples, so there is nothing to learn "
-                "from. Let a stronger model make the demos, with --eval-teacher MODEL."
-            )
+            raise nothing_to_learn_from(len(trainset))
         return candidates
+
+    def _start_summary(self, trainset: list[dspy.Example]) -> None:
+        """Start the calls that describe the data to the proposer of instructions."""
+        self._submit(partial(create_dataset_summary, trainset, SUMMARY_BATCH, self.prompt_model), URGENT)
 
     def _earns_marks(self) -> bool:
         return any(play.result().scores["score"] for play in self._scores.values())
@@ -114,7 +122,6 @@ class ParallelMIPROv2(dspy.MIPROv2):
                 return
 
     def _is_won(self, player: dspy.Module, example: dspy.Example) -> bool:
-        self._tried_for_demos.add(id(example))
         player = player.deepcopy()
         for predictor in player.predictors():
             predictor.demos = [demo for demo in predictor.demos if demo != example]

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import yaml
 from pydantic import BaseModel
 
+from pytest_connections.results.listing import LISTED_LINE
 from pytest_connections.results.wording import counted
 
 Demo = dict[str, Any]
@@ -104,7 +105,8 @@ class Span(NamedTuple):
 
 def word_diff(before: str, after: str) -> list[Span]:
     """Runs of words. Those not added join to give `before`, and those not removed to give `after`."""
-    old, new = (re.findall(r"\S+[ \t]*|\s", text) for text in (before, after))
+    # A listed example counts as one word, so that it is added or removed whole.
+    old, new = (re.findall(rf"{LISTED_LINE}|\S+[ \t]*|\s", text, re.MULTILINE) for text in (before, after))
     # A word's trailing space is compared apart, so that adding a last word does not mark the one before it.
     matcher = SequenceMatcher(None, [word.rstrip(" \t") for word in old], [word.rstrip(" \t") for word in new], False)
     spans: list[Span] = []

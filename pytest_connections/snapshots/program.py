@@ -17,7 +17,7 @@ from pytest_connections.copies import copy_of
 from pytest_connections.results.prompts import Prompt
 from pytest_connections.snapshots.file_format import FORMAT, dump_snapshot, parse_snapshot, prompts_text
 from pytest_connections.snapshots.predictors import every_predictor, prompt_of, saved_demos, set_prompt, signature_of
-from pytest_connections.snapshots.seen import Seen, not_given_away
+from pytest_connections.snapshots.seen import Seen, not_shown
 from pytest_connections.snapshots.source import remember_loading, seen_by, source_id
 from pytest_connections.task import Sample, Task
 
@@ -68,7 +68,8 @@ class SavedProgram(BaseModel):
         frozen = {name: each for name, each in every_predictor(task.program).items() if name not in self.predictors}
         prompts = [*self.predictors.values(), *map(prompt_of, frozen.values())]
         rest = (self.examples_seen | seen_by(task.program)).rest(task, samples)
-        return not_given_away(task, rest, [demo for prompt in prompts for demo in prompt.demos])
+        is_fair = not_shown(task, prompts)
+        return [sample for sample in rest if is_fair(sample.example)]
 
     def is_stale(self, program: dspy.Module, rules_text: str) -> bool:
         """Whether loading this would hide an edit that was made to the source since the compile."""

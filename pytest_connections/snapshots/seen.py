@@ -5,11 +5,15 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
+
+import dspy
 
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.plain import plain
-from pytest_connections.results.prompts import Demo
+from pytest_connections.results.listing import as_listed, listed_inputs
+from pytest_connections.results.prompts import Prompt
 from pytest_connections.task import Sample, Task
 
 _SHARE_OF_A_COPY = 3 / 4  # a copy has more than this share of its parts in one seen example
@@ -53,22 +57,31 @@ class Seen:
         return [sample for sample in samples if sample.key not in self.keys and not is_a_copy(sample)]
 
 
-def not_given_away(task: Task, samples: Iterable[Sample], demos: Sequence[Demo]) -> list[Sample]:
-    """The samples that no demo answers, whole or in part. This needs no record of what a compile saw."""
+def not_shown(task: Task, prompts: Sequence[Prompt]) -> Callable[[dspy.Example], bool]:
+    """A test that an example is neither listed in these prompts nor answered, whole or in part, by one of their demos.
+
+    It needs no record of what a compile saw.
+    """
+    demos = [demo for prompt in prompts for demo in prompt.demos]
     answers = {answer for demo in demos for answer in task.kind.demo_answers(demo)}
-    shown: dict[tuple[str, ...], set[str]] = {}
+    instructions = {prompt.instructions for prompt in prompts}
+    listed = {_loosely(inputs) for text in instructions for inputs in listed_inputs(text)}
 
-    def is_a_demo(sample: Sample) -> bool:
-        inputs = sample.example.inputs()
-        names = tuple(inputs.keys())
-        if names not in shown:
-            whole = [demo for demo in demos if all(name in demo for name in names)]
-            shown[names] = {_loosely({name: demo[name] for name in names}) for demo in whole}
-        return bool(shown[names]) and _loosely(plain(inputs)) in shown[names]
+    @cache
+    def demo_inputs(names: tuple[str, ...]) -> set[str]:
+        whole = [demo for demo in demos if all(name in demo for name in names)]
+        return {_loosely({name: demo[name] for name in names}) for demo in whole}
 
-    if not demos:
-        return list(samples)
-    return [each for each in samples if answers.isdisjoint(task.kind.answers(each.example)) and not is_a_demo(each)]
+    def is_fair(example: dspy.Example) -> bool:
+        inputs = example.inputs()
+        in_demos = demo_inputs(tuple(inputs.keys()))
+        return not (
+            (answers and answers.intersection(task.kind.answers(example)))
+            or (in_demos and _loosely(plain(inputs)) in in_demos)
+            or (listed and _loosely(as_listed(plain(inputs))) in listed)
+        )
+
+    return is_fair
 
 
 def _sketch(task: Task, sample: Sample) -> str:

@@ -11,9 +11,7 @@ import pytest
 import yaml
 
 from pytest_connections import Connections, load_program
-from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.split import split
-from pytest_connections.optimize.workload import forecast
 from tests.optimize.quiz import answerer, is_right, questions, quiz, respond, small
 from tests.simulated import Raw
 from tests.simulated.player import field, tagged
@@ -48,20 +46,6 @@ def test_connections_learns_from_its_own_right_guesses(run, provider, player, pu
     sent = "".join(json.dumps(seen.body) for seen in provider.requests)
     assert not any(group.name in sent for group in groups if len(group.name) > 20)
     assert not any("127.0.0.1" in path.read_text() for path in folder.iterdir())
-
-
-def test_a_race_costs_what_was_forecast_and_plays_no_demo_or_test_row(run, provider):
-    parts = ["train"] * 60 + ["dev"] * 40 + ["test"]
-    rows = [each.copy(part=part).with_inputs("question") for each, part in zip(questions(101), parts, strict=True)]
-    task = quiz(examples=rows, split="part")
-    result = run(task, optimize=True, optimizer="race")
-    phases = forecast(Recipe(task, split(task, 0, None), None, None, None, None, "light", 0, 1), "race", 0.6)
-    expected = sum(phase.plays + phase.proposer_calls for phase in phases)
-    assert result.compiles[0].usage.calls == pytest.approx(expected, rel=0.15)
-    assert result.arms[1].prompt.count("Question") == 4
-    asked = [[field("question", message["content"]) for message in seen.messages[1::2]] for seen in provider.requests]
-    assert not any(last in demos for *demos, last in asked)
-    assert sum("Question 100?" in json.dumps(seen.body) for seen in provider.requests) == 2
 
 
 def test_gepa_gets_the_metrics_feedback(run, provider, folder, monkeypatch):

@@ -6,22 +6,23 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_connections.optimize.halving import race
+from pytest_connections.optimize.halving import Entrant, race
 
 GRID = list(itertools.product(range(3), range(6)))
 
 
-def raced(chance, candidates=GRID, examples=70, budget=160, seed=0):
+def raced(chance, candidates=GRID, examples=70, budget=140, seed=0, length=lambda candidate: 1):
     rng, played = random.Random(seed), []
 
     def play(plays):
         played.extend(plays)
-        return [float(rng.random() < chance(candidates[who])) for who, _ in plays]
+        chances = [chance(candidates[who]) for who, _ in plays]
+        return [each if each is None else float(rng.random() < each) for each in chances]
 
-    return race(candidates, examples, budget, play), played
+    return race([Entrant(each, length(each)) for each in candidates], examples, budget, play), played
 
 
-@given(st.integers(1, 18), st.integers(1, 30), st.integers(1, 100))
+@given(st.integers(1, 18), st.integers(0, 30), st.integers(1, 100))
 def test_it_keeps_to_its_budget_and_repeats_no_play(candidates, examples, budget):
     winner, played = raced(lambda candidate: 0.5, GRID[:candidates], examples, budget)
     assert len(set(played)) == len(played) <= budget
@@ -38,3 +39,27 @@ def test_a_candidate_that_did_not_start_can_win_on_its_parts():
 
     candidates = sorted(random.Random(0).sample(GRID, len(GRID)), key=lambda candidate: candidate == (1, 4))
     assert sum(raced(chance, candidates, seed=seed)[0] == len(GRID) - 1 for seed in range(20)) >= 15
+
+
+def test_of_candidates_that_are_all_right_the_shortest_wins():
+    for seed in range(20):
+        others = random.Random(seed).sample([each for each in GRID if each[1] > 1], 12)
+        candidates = [(0, 0), others[0], (0, 1), *others[1:]]
+        winner, _ = raced(lambda each: float(each[1] > 0), candidates, length=lambda each: each[1])
+        assert candidates[winner] == (0, 1)
+
+
+def test_a_long_candidate_wins_if_it_is_clearly_better():
+    candidates = [(0, size) for size in range(6)]
+    for seed in range(10):
+        winner, _ = raced(
+            lambda each: 0.95 if each[1] == 5 else 0.3, candidates, seed=seed, length=lambda each: each[1]
+        )
+        assert winner == 5
+
+
+def test_a_candidate_that_cannot_play_is_out():
+    winner, played = raced(lambda each: None if each[1] > 1 else float(each[1]))
+    assert GRID[winner][1] == 1
+    assert raced(lambda each: None if any(each) else 0.0)[0] == 0
+    assert sum(GRID[who][1] > 1 for who, _ in played) < len(played) / 2

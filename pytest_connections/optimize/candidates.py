@@ -1,0 +1,152 @@
+"""The demos and listings that the race chooses among. Making them takes no call."""
+
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_high
+from typing import Any
+
+import dspy
+
+from pytest_connections._util.plain import plain
+from pytest_connections.results.listing import listing
+from pytest_connections.results.prompts import as_text
+
+MOST_TRACES = 4  # in one set, as in MIPROv2
+FEW, SOME, MANY = 2, 8, 24  # the sizes of the sets of labelled demos
+
+# In characters, of which a token has about four.
+_LONGEST_LISTED_INPUT, _LONGEST_LISTED_OUTPUT = 500, 200
+_LONGEST_LISTING = 12_000
+_LONGEST_DEMO_SET = 24_000
+
+_MOST_LISTED = 300
+_MOST_CONSIDERED = 2_000  # of a large training set, which is in a random order
+
+Demos = list[dspy.Example]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One play of a training example, before the search.
+
+    Attributes:
+        example: The training example.
+        score: The metric's score, on its own scale.
+        is_won: Whether the metric lets the play serve as a demo.
+        steps: For each of the program's predictors, its calls in this play, as demos.
+    """
+
+    example: dspy.Example
+    score: float
+    is_won: bool
+    steps: Sequence[Demos]
+
+
+def trace_sets(attempts: Sequence[Attempt], predictor: int, count: int, rng: random.Random) -> list[Demos]:
+    """`count` sets of the predictor's own calls: the best one, the best four, then draws from the better half."""
+    wins = [attempt for attempt in attempts if attempt.is_won and attempt.steps[predictor]]
+    wins.sort(key=lambda attempt: -attempt.score)
+    good = [attempt for attempt in wins if attempt.score >= median_high(each.score for each in wins)]
+    sets = [wins[:1], wins[:MOST_TRACES]]
+    sets += [rng.sample(good, min(len(good), rng.randint(2, MOST_TRACES))) for _ in range(count - len(sets))]
+    return [[rng.choice(attempt.steps[predictor]) for attempt in chosen] for chosen in sets]
+
+
+def mistakes(attempts: Sequence[Attempt]) -> Demos:
+    """The examples that were lost or scored below the best, worst first. No trace can show their right answers."""
+    best = max((attempt.score for attempt in attempts), default=0.0)
+    wrong = [attempt for attempt in attempts if not attempt.is_won or attempt.score < best]
+    return [attempt.example for attempt in sorted(wrong, key=lambda attempt: attempt.score)]
+
+
+def labelled_for(signature: Any, examples: Sequence[dspy.Example]) -> Demos:
+    """The examples that can be demos of this signature: those with one of its inputs and one of its outputs."""
+    return [
+        example
+        for example in examples
+        if any(name in example for name in signature.input_fields)
+        and any(name in example for name in signature.output_fields)
+    ]
+
+
+def covering(signature: Any, examples: Sequence[dspy.Example], count: int, label: str | None) -> Demos:
+    """Up to `count` examples, in an order whose every beginning shows as many different answers as it can.
+
+    A classifier's examples go round its classes, commonest first. Other examples go round the words that recur in
+    their outputs, such as the names of the fields that they fill.
+    """
+    examples = examples[:_MOST_CONSIDERED]
+    topics = [_topics(signature, example, label) for example in examples]
+    frequency = Counter(topic for its in topics for topic in its)
+    if label not in signature.output_fields:
+        topics = [{topic for topic in its if frequency[topic] > 1} for its in topics]
+    shown: Counter[str] = Counter()
+
+    def novelty(position: int) -> float:
+        # Each showing of a topic makes it worth less than any topic that has been shown less often.
+        return sum(frequency[topic] * (len(examples) + 1.0) ** -shown[topic] for topic in sorted(topics[position]))
+
+    left, chosen = list(range(len(examples))), []
+    while left and len(chosen) < count:
+        left.remove(best := max(left, key=novelty))
+        shown.update(topics[best])
+        chosen.append(examples[best])
+    return chosen
+
+
+def within_length(signature: Any, demos: Demos) -> Demos:
+    """The first demos, as far as they are of a moderate length together. Two are allowed whatever their length."""
+    total = 0
+    for position, demo in enumerate(demos):
+        total += _length(_fields(demo, signature.fields))
+        if total > _LONGEST_DEMO_SET and position >= FEW:
+            return demos[:position]
+    return demos
+
+
+def listable(signature: Any, examples: Sequence[dspy.Example], label: str | None) -> Demos:
+    """The examples to list in an instruction: the short ones, as many as fit, covering the answers."""
+    short = [example for example in examples if _is_listable(signature, example)]
+    chosen, total = [], 0
+    for example in covering(signature, short, _MOST_LISTED, label):
+        total += _length(_fields(example, signature.fields))
+        if total > _LONGEST_LISTING:
+            break
+        chosen.append(example)
+    return chosen if len(chosen) > FEW else []
+
+
+def listing_of(signature: Any, examples: Sequence[dspy.Example]) -> str:
+    """The text that lists the examples, to follow an instruction."""
+    return listing([(plain(dict(each.inputs().items())), _fields(each, signature.output_fields)) for each in examples])
+
+
+def _is_listable(signature: Any, example: dspy.Example) -> bool:
+    """A line shows all of an example's inputs, so the predictor must take them all. An image cannot be a line."""
+    inputs = dict(example.inputs().items())
+    return (
+        inputs.keys() <= signature.input_fields.keys()
+        and all(isinstance(value, str | int | float) for value in inputs.values())
+        and _length(inputs) <= _LONGEST_LISTED_INPUT
+        and _length(_fields(example, signature.output_fields)) <= _LONGEST_LISTED_OUTPUT
+    )
+
+
+def _topics(signature: Any, example: dspy.Example, label: str | None) -> set[str]:
+    outputs = _fields(example, signature.output_fields)
+    if label in outputs:
+        return {as_text(outputs[label])}
+    filled = {name: as_text(value) for name, value in outputs.items() if value not in (None, "", [], {})}
+    return {f"{name} {word}" for name, text in filled.items() for word in ["", *re.findall(r"\w+", text)]}
+
+
+def _fields(example: dspy.Example, names: Any) -> dict[str, Any]:
+    return {name: plain(example[name]) for name in names if name in example}
+
+
+def _length(fields: dict[str, Any]) -> int:
+    return len(json.dumps(fields, ensure_ascii=False))

@@ -1,0 +1,53 @@
+"""Labelled examples listed in an instruction, a line each: how they are written, and how they are found again.
+
+A line holds an example's inputs as JSON, so that no text can break out of it, and so that it can be read back.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+Fields = Mapping[str, Any]
+
+LISTED_LINE = r'^- ["{].*'
+"""Matches the line of one listed example, under `re.MULTILINE`."""
+
+
+def listing(examples: Sequence[tuple[Fields, Fields]]) -> str:
+    """The text that lists these (inputs, outputs), which are JSON data.
+
+    Where most outputs recur, as classes do, each stands once, above its inputs. Otherwise it follows its inputs.
+    """
+    groups: dict[str, list[str]] = defaultdict(list)
+    for inputs, outputs in examples:
+        groups[_as_json(outputs)].append(f"- {_as_json(inputs)}")
+    names = ", ".join(dict.fromkeys(name for _, outputs in examples for name in outputs))
+    if sum(len(lines) for lines in groups.values() if len(lines) > 1) > len(examples) / 2:
+        blocks = ["\n".join([f"{output}:", *lines]) for output, lines in sorted(groups.items())]
+        return "\n\n".join([f"Examples, listed under their right {names}:", *blocks])
+    lines = [f"- {_as_json(inputs)} -> {_as_json(outputs)}" for inputs, outputs in examples]
+    return "\n".join([f"Examples, each followed by its right {names}:", *lines])
+
+
+def listed_inputs(instructions: str) -> list[Any]:
+    """The inputs of each example that the instructions list: a dict of fields, or the text of the only field."""
+    found = []
+    for line in re.findall(LISTED_LINE, instructions, re.MULTILINE):
+        with suppress(ValueError):  # a line of the user's own that only looks like ours
+            found.append(json.JSONDecoder().raw_decode(line.removeprefix("- "))[0])
+    return found
+
+
+def as_listed(fields: Fields) -> Any:
+    """The fields as a line holds them. A text that is the only field needs no name."""
+    first, *others = fields.values() or [None]
+    return first if isinstance(first, str) and not others else dict(fields)
+
+
+def _as_json(fields: Fields) -> str:
+    text = json.dumps(as_listed(fields), ensure_ascii=False)
+    # JSON leaves these as they are, but DSPy and YAML take them for line breaks.
+    return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -1,0 +1,91 @@
+"""Whole compiles with `race`, on models whose skill follows what the prompt shows."""
+
+import json
+import re
+
+import dspy
+import pytest
+
+from pytest_connections import Task, load_program
+from pytest_connections.optimize.recipe import Recipe
+from pytest_connections.optimize.split import split
+from pytest_connections.optimize.workload import forecast
+from tests.optimize.quiz import answerer, questions, quiz, respond
+from tests.simulated.player import field, tagged
+
+RACE = {"optimize": True, "optimizer": "race", "split": (60, 40, 20)}
+
+
+def sorting(**fields):
+    """Thirty classes, which a model cannot know without an example of each."""
+    rows = [
+        dspy.Example(question=f"Question {n}?", answer=f"class{n % 30}").with_inputs("question") for n in range(120)
+    ]
+    return Task("quiz", answerer(), rows, lambda example, said: said.answer == example.answer, label="answer", **fields)
+
+
+def model(answer):
+    """Replies with `answer(number of the question, the messages before it)`, and proposes as the quiz's model does."""
+
+    def reply(messages):
+        if "`answer` (" not in messages[0]["content"]:
+            return respond(messages)
+        number = int(re.search(r"Question (\d+)", messages[-1]["content"])[1])
+        return tagged(answer=answer(number, messages[:-1]))
+
+    return reply
+
+
+def knows_listed_classes(number, shown):
+    return f"class{number % 30}" if f'"class{number % 30}":' in shown[0]["content"] or number % 30 < 3 else "other"
+
+
+def compiled(folder):
+    return load_program(folder / "quiz.sim.program.yaml", answerer())
+
+
+def test_it_costs_what_was_forecast_and_plays_no_test_row(run, provider):
+    parts = ["train"] * 60 + ["dev"] * 40 + ["test"]
+    rows = [each.copy(part=part).with_inputs("question") for each, part in zip(questions(101), parts, strict=True)]
+    task = quiz(examples=rows, split="part")
+    result = run(task, optimize=True, optimizer="race")
+    phases = forecast(Recipe(task, split(task, 0, None), None, None, None, None, "light", 0, 1), "race", 0.6)
+    expected = sum(phase.plays + phase.proposer_calls for phase in phases)
+    assert result.compiles[0].usage.calls == pytest.approx(expected, rel=0.15)
+    assert sum("Question 100?" in json.dumps(seen.body) for seen in provider.requests) == 2
+
+
+def test_a_listing_wins_where_it_helps_and_no_prompt_is_scored_on_what_it_shows(run, provider, folder):
+    provider.respond = model(knows_listed_classes)
+    result = run(sorting(), **RACE)
+    lift = result.comparisons[0].changes[0]
+    assert (lift.before < 0.3, lift.after > 0.7) == (True, True)
+    assert len(re.findall(r'^- "Question \d+\?"$', compiled(folder).signature.instructions, re.MULTILINE)) == 60
+    for *shown, last in (seen.messages for seen in provider.requests if "`answer` (" in seen.messages[0]["content"]):
+        assert field("question", last["content"]) not in json.dumps(shown)
+
+
+def test_a_model_that_needs_one_demo_gets_one(run, provider, folder):
+    provider.respond = model(lambda number, shown: str(number) if len(shown) > 1 or number % 4 == 0 else "?")
+    run(quiz(examples=questions(120)), **RACE)
+    assert (len(compiled(folder).demos), "Question" in compiled(folder).signature.instructions) == (1, False)
+
+
+def test_a_model_that_needs_a_demo_to_win_at_all_needs_no_teacher(run, provider):
+    provider.respond = model(lambda number, shown: str(number) if len(shown) > 1 else "?")
+    assert run(quiz(examples=questions(120)), **RACE).comparisons[0].changes[0].after == 1
+
+
+def test_with_no_labeled_demos_no_prompt_shows_an_answer_that_the_model_did_not_give(run, provider):
+    provider.respond = model(knows_listed_classes)
+    run(sorting(labeled_demos=0), **RACE)
+    sent = json.dumps([seen.messages for seen in provider.requests if "`answer` (" in seen.messages[0]["content"]])
+    assert set() < set(re.findall(r"class\d+", sent)) <= {"class0", "class1", "class2"}
+
+
+def test_under_a_graded_metric_the_demos_are_the_best_traces(run, provider, folder):
+    provider.respond = model(lambda number, shown: "100" if len(shown) > 1 else str(1 + number % 50))
+    task = quiz(examples=questions(120), metric=lambda example, said: float(said.answer), labeled_demos=0)
+    run(task, **RACE)
+    surveyed = [int(sample.example.answer) for sample in split(task, 0, RACE["split"]).train[:20]]
+    assert [demo.answer for demo in compiled(folder).demos] == [str(max(1 + number % 50 for number in surveyed))]
