@@ -77,15 +77,15 @@ def _parser() -> argparse.ArgumentParser:
 
     def add_about_runs(name: str, help_text: str) -> argparse.ArgumentParser:
         subparser = add(name, help_text, lambda args: _about_runs(name, args))
-        subparser.add_argument("--dir", "--eval-dir", type=Path, help="the eval folder. Default: the nearest .evals")
+        _add_folder_argument(subparser)
         return subparser
 
     _report_arguments(add_about_runs("report", "merge saved runs, apply gates and render them"))
 
-    show = add_about_runs("show", "print a case, with every call that it made")
-    show.add_argument("id", metavar="ID", help="the example's id")
+    show = add_about_runs("show", "list a run's failed cases, or print one case with every call that it made")
+    show.add_argument("id", nargs="?", metavar="ID", help="the example's id. Default: list the failed cases")
     show.add_argument("run", nargs="?", type=Path, metavar="RUN", help=f"{_RUN_HELP}. Default: the last run")
-    show.add_argument("--full", action="store_true", help="fold and shorten nothing")
+    show.add_argument("--full", action="store_true", help="fold nothing in a case, and list every failure")
 
     diff = add_about_runs("diff", "say what differs between two runs, and show each case that flipped")
     diff.add_argument("old", type=Path, metavar="OLD", help=_RUN_HELP)
@@ -109,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _report_arguments(report: argparse.ArgumentParser) -> None:
-    report.add_argument("runs", nargs="+", type=Path, metavar="RUN", help=_RUN_HELP)
+    report.add_argument("runs", nargs="*", type=Path, metavar="RUN", help=f"{_RUN_HELP}. Default: the last run")
     report.add_argument(
         "--baseline",
         "--eval-baseline",
@@ -129,12 +129,36 @@ def _report_arguments(report: argparse.ArgumentParser) -> None:
     report.add_argument("--margin", "--eval-margin", default="0", metavar="RATE", help="the drop to let pass")
     report.add_argument("--mlflow", "--eval-mlflow", metavar="URI", help="log the run to MLflow")
     report.add_argument("--save-baseline", type=Path, metavar="PATH", help="write a small run file to commit")
+    report.add_argument(
+        "--accept-drop", "--eval-accept-drop", action="store_true", help="let --save-baseline save a significant drop"
+    )
     report.add_argument("-v", "--verbose", action="store_true", help="print every table")
 
 
+def _add_folder_argument(parser: argparse.ArgumentParser) -> None:
+    help_text = "the eval folder. Default: the project's eval_dir, or the nearest .evals"
+    parser.add_argument("--dir", "--eval-dir", type=Path, help=help_text)
+
+
+def _eval_folder(given: Path | None) -> Path:
+    """The given folder, or the one in the project's config, or the nearest `.evals` with runs. It may not exist."""
+    from pytest_connections.engine.project import find_project
+    from pytest_connections.storage.run_file import kept_paths
+
+    if given:
+        return given
+    root, configured = find_project(Path.cwd())
+    if configured.get("dir"):
+        return root / Path(configured["dir"]).expanduser()
+    nearest = (folder / ".evals" for folder in (Path.cwd(), *Path.cwd().parents))
+    return next(filter(kept_paths, nearest), root / ".evals")
+
+
 def _about_runs(name: str, args: argparse.Namespace) -> int:
+    """Runs the function of that name in report/commands.py."""
     from pytest_connections.report import commands
 
+    args.dir = _eval_folder(args.dir)
     return int(getattr(commands, name)(args))
 
 

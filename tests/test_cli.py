@@ -56,6 +56,48 @@ def test_show_gives_the_game_and_every_call_with_shared_text_folded(cli):
     assert "has no case 3. It has 1, 2." in cli("show", 3, status=4)
 
 
+def question(number, success, **fields):
+    detail = {"inputs": {"question": f"What is {number} + 1?"}, "expected": {"answer": number + 1}}
+    return case(number, success, detail=detail | {"prediction": {"answer": "\x1b[2J" + "long " * 50}}, **fields)
+
+
+def test_show_with_no_id_lists_the_last_runs_failures(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    keep(scored(0, day=1))
+    keep(run_of([question(1, True), question(2, None, error="It timed out"), question(3, False)], day=2))
+    assert cli("show").splitlines() == [
+        "t on m: 1 of 3 wrong, and 1 with an error",
+        "id  input           expected  answer",
+        "--  --------------  --------  ----------------------------",
+        "3   What is 3 + 1?  4         \\x1b[2Jlong long long long …",
+        "2   What is 2 + 1?  3         error: It timed out",
+        "",
+        "To open one, with every call that it made: pytest-connections show 3",
+    ]
+
+
+def test_show_lists_a_named_runs_first_failures_or_all(cli):
+    write_run(run_of([question(number, False) for number in range(40)]), Path("run.json"))
+    listed = cli("show", "run.json")
+    assert (listed.count("What is"), cli("show", "run.json", "--full").count("What is")) == (30, 40)
+    assert "and 10 more, which --full lists" in listed
+    assert listed.endswith("pytest-connections show 0 run.json\n")
+
+
+def test_show_lists_a_graded_tasks_lowest_scores_first(cli):
+    keep(run_of([question(number, None, scores={"score": score}) for number, score in enumerate([4, 1.5, 3])]))
+    assert re.findall(r"^(\d) +([\d.]+) ", cli("show"), re.MULTILINE) == [("1", "1.5"), ("2", "3"), ("0", "4")]
+
+
+def test_report_takes_the_last_run_of_the_projects_eval_folder(cli):
+    assert "There is no run in" in cli("report", status=4)
+    keep(scored(5, day=1))
+    keep(scored(15, day=2))
+    Path(".evals").rename("results")
+    Path("pytest.ini").write_text("[pytest]\neval_dir = results")
+    assert "75.0%" in cli("report", "--gate", "success>=70%")
+
+
 def test_show_notes_an_image_and_keeps_words_as_text(cli):
     image = "data:image/png;base64," + "A" * 66_668
     keep(

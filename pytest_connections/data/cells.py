@@ -12,7 +12,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-_CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
+_CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 _COLLECTIONS = (list, set, frozenset, tuple)
 _LIST_SEPARATOR = re.compile(r"[,;|\n]")
 _GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")

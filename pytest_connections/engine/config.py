@@ -32,6 +32,12 @@ def _matching(pattern: str, expected: str, convert: Callable[[str], Any] = str) 
     return parse
 
 
+def seconds_in(age: str) -> float | None:
+    """The seconds in an age such as 30m, 12h or 7d, or None if the text is not an age."""
+    found = re.fullmatch(r"(\d*\.?\d+)([smhd])", age)
+    return float(found[1]) * _SECONDS_IN[found[2]] if found else None
+
+
 def _numbers(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text)))
 
@@ -145,8 +151,8 @@ class Config:
         """Stored replies from this time on are reused."""
         if self.replies in ("fresh", "replay"):
             return self.started if self.replies == "fresh" else 0.0
-        if age := re.fullmatch(r"(\d*\.?\d+)([smhd])", self.replies):
-            return max(0.0, self.started - float(age[1]) * _SECONDS_IN[age[2]])
+        if (age := seconds_in(self.replies)) is not None:
+            return max(0.0, self.started - age)
         try:
             return min(self.started, datetime.fromisoformat(self.replies).timestamp())
         except ValueError:

@@ -1,5 +1,6 @@
 """The commands that read saved runs. cli.py defines their arguments, and each returns its exit status."""
 
+import shutil
 import textwrap
 from argparse import Namespace
 from collections import Counter
@@ -9,6 +10,7 @@ from pytest_connections._util.errors import UsageError
 from pytest_connections._util.writing import write_whole
 from pytest_connections.report import terminal
 from pytest_connections.report.case_text import render_case
+from pytest_connections.report.failures import listed_cases, render_failures
 from pytest_connections.report.flips import flips_text
 from pytest_connections.report.outputs import Outputs, check_writable
 from pytest_connections.report.passages import TranscriptCollapser
@@ -28,29 +30,32 @@ from pytest_connections.storage.baselines import read_baselines, update_baseline
 from pytest_connections.storage.earlier import with_earlier, with_transcripts
 from pytest_connections.storage.run_file import kept_paths, read_run
 
-_NEIGHBOURS = 20  # `show` reads so many other examples, to learn what text they all share
+# `show` reads this many other examples, to learn which text they all share and so can be folded.
+_NEIGHBOURS = 20
 
 
 def report(args: Namespace) -> int:
-    folder = _eval_folder(args)
+    """Merges runs, judges them again with the given gates and baselines, and prints and writes the reports."""
+    folder = args.dir
     outputs = Outputs(args.json, args.html, args.markdown, args.mlflow)
     outputs.check(args.baseline)
     gates = [Gate.parse(text) for text in args.gate]
-    run = merge([(str(path), read_run(_find(path, folder))) for path in args.runs])
+    names = args.runs or [_find(None, folder)]
+    run = merge([(str(path), read_run(_find(path, folder))) for path in names])
     try:
         attach(gates, run.arms, run.cases)
     except UsageError:
-        if judge(run).verdict is not Verdict.INCOMPLETE:  # else a slice may just be in the missing shard
+        if judge(run).verdict is not Verdict.INCOMPLETE:  # in an incomplete run, the slice may be in a missing shard
             raise
     baselines = read_baselines([_find(path, folder) for path in args.baseline], updating=False)
     check_baselines(baselines, run.arms, run.cases, updating=False)
     margin = parse_margin(args.margin)
     if args.save_baseline:
-        run = _save_baseline(run, args.save_baseline, baselines, margin, folder, accept_drop=False)
+        run = _save_baseline(run, args.save_baseline, baselines, margin, folder, accept_drop=args.accept_drop)
     else:
         run = with_earlier(judge(run, baselines, margin), baselines, folder)
     problems = outputs.write(run)
-    logged = outputs.log(run, " ".join(map(str, args.runs)))
+    logged = outputs.log(run, " ".join(map(str, names)))
     print(terminal.render(run, verbose=args.verbose))
     for line in filter(None, [*problems, logged]):
         print(one_line(line))
@@ -59,7 +64,7 @@ def report(args: Namespace) -> int:
 
 
 def _save_baseline(
-    run: Run, path: Path, baselines: list[Baseline], margin: float, folder: Path | None, *, accept_drop: bool
+    run: Run, path: Path, baselines: list[Baseline], margin: float, folder: Path, *, accept_drop: bool
 ) -> Run:
     """Save the run, unless it drops from what the file holds, and return it judged.
 
@@ -81,7 +86,12 @@ def _save_baseline(
 
 
 def show(args: Namespace) -> int:
-    path = _find(args.run, _eval_folder(args))
+    """Prints one case with its calls. Without an id, lists the run's failed cases."""
+    if args.id is None:
+        return _list_failures(None, args.dir, full=args.full)
+    if args.run is None and args.id.endswith(".json") and Path(args.id).is_file():
+        return _list_failures(Path(args.id), args.dir, full=args.full)
+    path = _find(args.run, args.dir)
     others: set[str] = set()
 
     def is_wanted(id: str, key: str) -> bool:
@@ -101,8 +111,19 @@ def show(args: Namespace) -> int:
     return 0
 
 
+def _list_failures(name: Path | None, folder: Path, *, full: bool) -> int:
+    """Reads the scores first, and then only the transcripts of the cases that will be listed."""
+    path = _find(name, folder)
+    keys = {case.key for case in listed_cases(read_run(path, transcripts_of=lambda id, key: False), full=full)}
+    run = read_run(path, transcripts_of=lambda id, key: key in keys)
+    width = shutil.get_terminal_size((terminal.WIDTH, 0)).columns
+    print(render_failures(run, width=width, full=full, run_argument=str(name or "")))
+    return 0
+
+
 def diff(args: Namespace) -> int:
-    folder = _eval_folder(args)
+    """Prints what differs between two runs, and each case that flipped."""
+    folder = args.dir
     old_path, new_path = _find(args.old, folder), _find(args.new, folder)
     old, new = (read_run(path, transcripts_of=lambda id, key: False) for path in (old_path, new_path))
     keys = _flipped_keys(old, new)
@@ -124,10 +145,11 @@ def diff(args: Namespace) -> int:
 
 
 def history(args: Namespace) -> int:
-    folder = _eval_folder(args)
+    """Prints each task's and model's results over the kept runs, and plots them if asked to."""
+    folder = args.dir
     if args.last < 1:
         raise UsageError("--last takes a count of 1 or more.")
-    kept = kept_paths(folder) if folder else []
+    kept = kept_paths(folder)
     runs, skipped = [], []
     for path in [_find(path, folder) for path in args.runs] or kept[-args.last :]:
         try:
@@ -154,18 +176,12 @@ def history(args: Namespace) -> int:
     return 0
 
 
-def _eval_folder(args: Namespace) -> Path | None:
-    nearest = (folder / ".evals" for folder in (Path.cwd(), *Path.cwd().parents))
-    given: Path | None = args.dir
-    return given or next(filter(kept_paths, nearest), None)
-
-
-def _find(name: Path | None, folder: Path | None) -> Path:
-    """A file, a kept run by the name that `history` gives it, or with no name the last kept run."""
-    kept = kept_paths(folder) if folder else []
+def _find(name: Path | None, folder: Path) -> Path:
+    """Finds a run by its file, or by the name that `history` gives it. With no name, finds the last kept run."""
+    kept = kept_paths(folder)
     if name is None:
         if not kept:
-            raise UsageError(f"There is no run in {folder or '.evals'}/runs. Name a run file, or use --dir.")
+            raise UsageError(f"There is no run in {folder / 'runs'}. Name a run file, or use --dir.")
         return kept[-1]
     if name.exists():
         return name
@@ -181,8 +197,11 @@ def _flipped_keys(old: Run, new: Run) -> set[str]:
     return {key for (_, key), count in distinct.items() if count > 1}
 
 
-def _with_calls(run: Run, path: Path, folder: Path | None, keys: set[str]) -> Run:
-    """A kept run has these examples' transcripts in its store, and a baseline in the run that it was made from."""
+def _with_calls(run: Run, path: Path, folder: Path, keys: set[str]) -> Run:
+    """Returns the run with the transcripts of these examples, where they can be found.
+
+    A kept run has them in the transcript store. A baseline has them in the kept run that it was made from.
+    """
     if any(case.calls for case in run.cases):
         return run
     run = read_run(path, transcripts_of=lambda id, key: key in keys)

@@ -4,8 +4,10 @@ A repeated run adds only its scores. No run file depends on another, so any of t
 """
 
 import hashlib
+import re
 import sqlite3
 import zlib
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -19,10 +21,36 @@ from pytest_connections.results.run import Case
 LARGE = 4096
 WAIT_SECONDS = 60  # for another run that is writing
 
+_STORE_FILE = "transcripts.sqlite"
+_CREATE_TABLE = "CREATE TABLE IF NOT EXISTS texts (id TEXT PRIMARY KEY, zlib_json BLOB NOT NULL)"
+_ROW_ID = re.compile(rb'"([0-9a-f]{24})"')
+
 
 def store_path(kept_run: Path) -> Path:
     """The store of the eval folder that holds this run file."""
-    return kept_run.resolve().parent.parent / "transcripts.sqlite"
+    return kept_run.resolve().parent.parent / _STORE_FILE
+
+
+def remove_unused_transcripts(eval_folder: Path) -> None:
+    """Removes the rows that no run file refers to, and shrinks the store. No run may be writing to the folder.
+
+    Any text that looks like a row's id counts as a reference, in a file or in a row that is kept. That needs no
+    knowledge of a run's format, so it is also safe for a damaged run, or one that a later release wrote.
+    """
+    if not (path := eval_folder / _STORE_FILE).exists():
+        return
+    used: set[bytes] = set()
+    unread = {id for file in eval_folder.glob("*/*.json") for id in _ROW_ID.findall(file.read_bytes())}
+    with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as db:
+        db.execute(_CREATE_TABLE)
+        while unread:
+            used.add(id := unread.pop())
+            for (data,) in db.execute("SELECT zlib_json FROM texts WHERE id = ?", (id.decode(),)).fetchall():
+                with suppress(zlib.error):  # a damaged row cannot lead a reader to any other
+                    unread |= set(_ROW_ID.findall(zlib.decompress(data))) - used
+        db.create_function("is_used", 1, lambda id: id.encode() in used)
+        db.execute("DELETE FROM texts WHERE NOT is_used(id)")
+        db.execute("VACUUM")
 
 
 class TranscriptStore:
@@ -88,7 +116,7 @@ class TranscriptStore:
     def _put(self, data: bytes) -> str:
         if not self._db.in_transaction:
             self._db.execute("BEGIN IMMEDIATE")
-            self._db.execute("CREATE TABLE IF NOT EXISTS texts (id TEXT PRIMARY KEY, zlib_json BLOB NOT NULL)")
+            self._db.execute(_CREATE_TABLE)
         id = hashlib.sha256(data).hexdigest()[:24]
         if not self._db.execute("SELECT 1 FROM texts WHERE id = ?", (id,)).fetchone():
             self._db.execute("INSERT INTO texts VALUES (?, ?)", (id, zlib.compress(data, 1)))
