@@ -17,7 +17,14 @@ SIGNS = {"right": "✓", "wrong": "✕", "invalid": "!", "": " "}
 def render_case(
     case: Case, arm: Arm | None = None, collapser: TranscriptCollapser | None = None, *, full: bool = False
 ) -> str:
-    """`collapser` knows the run's other cases. With `full`, nothing is folded or shortened."""
+    """Renders a case's outcome, scores, fields and calls.
+
+    Args:
+        case: The case to show.
+        arm: Its arm, which has the task's words for the outcome, such as "won".
+        collapser: Knows which text the run's other cases share, so that it can be folded.
+        full: Fold and shorten nothing.
+    """
     repeat = f", repeat {case.repeat}" if case.repeat else ""
     arm = arm or Arm(**case.arm._asdict(), collected=1, selected=1)
     title = f"{case.task} {case.id} on {case.model} ({case.program}{repeat}): {arm.outcome(case)}"
@@ -32,7 +39,7 @@ def render_case(
 
 
 def shown_scores(case: Case) -> dict[str, float]:
-    """Those that say more than the outcome does."""
+    """The case's scores, without those that only repeat its outcome."""
     implied = {"success", "score"} if case.is_graded or case.scores.get("score") == case.success else {"success"}
     return {name: value for name, value in case.scores.items() if name not in implied}
 
@@ -56,10 +63,12 @@ def shown_detail(case: Case) -> dict[str, Any]:
 
 
 def indented(lines: Iterable[str], indent: str = "  ") -> list[str]:
+    """Indents each line that is not empty."""
     return [indent + line if line else "" for line in lines]
 
 
 def call_lines(number: int, call: Call, request: Sequence[Passage], *, full: bool = False) -> list[str]:
+    """The lines for one call: a heading, then its request and reply. `request` holds the passages to show."""
     lines = [one_line(f"Call {number}: {call_title(call)}. {call_facts(call)}")]
     reply = [Passage("reply" if role == "assistant" else role, text) for role, text in call.reply]
     if call.error is not None:
@@ -75,6 +84,7 @@ def call_lines(number: int, call: Call, request: Sequence[Passage], *, full: boo
 
 
 def row_line(row: Row) -> str:
+    """One row of a view, such as a guess, as a line of text."""
     color = f" ({row.colors[0]})" if len(row.colors) == 1 else ""
     return one_line(f"{SIGNS[row.mark]} {', '.join(row.tiles) or row.note}{color}" + (row.label and f": {row.label}"))
 
@@ -93,6 +103,7 @@ def _view(view: View) -> Iterator[str]:
 
 
 def readable(text: str, full: bool = False) -> str:
+    """The text with a note in place of each encoded file. Unless `full`, a long text loses its middle."""
     text = without_files(text)
     if full or len(text) <= LONGEST_TEXT:
         return text
@@ -101,6 +112,7 @@ def readable(text: str, full: bool = False) -> str:
 
 
 def outline(data: dict[str, Any], full: bool) -> Iterator[str]:
+    """Yields nested data as indented `name: value` lines. Empty values are left out."""
     for name, value in data.items():
         if isinstance(value, dict):
             yield one_line(f"{name}:")
@@ -115,6 +127,7 @@ def outline(data: dict[str, Any], full: bool) -> Iterator[str]:
 
 
 def _record(number: int, record: dict[str, Any], full: bool) -> Iterator[str]:
+    """The lines for one dict of a list: a single line, unless it holds nested data."""
     if any(isinstance(value, dict) or _is_records(value) for value in record.values()):
         first, *rest = list(outline(record, full)) or [""]
         yield from [f"{number:>2}. {first}", *indented(rest, "    ")]

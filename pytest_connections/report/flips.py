@@ -1,4 +1,4 @@
-"""Why a comparison came out as it did, as text: the prompt's changes, then each flipped case before beside after."""
+"""Explains a comparison as text: how the prompt changed, then each flipped case, before beside after."""
 
 import shlex
 import textwrap
@@ -16,10 +16,11 @@ from pytest_connections.results.prompts import diff_prompts
 from pytest_connections.results.run import Arm, Case, Comparison, Run
 from pytest_connections.results.wording import counted
 
-COLUMN = 47  # two fit in 100
+COLUMN = 47  # characters, so that two columns fit in a line of 100
 
 
 def hint(comparison: Comparison) -> str:
+    """A sentence on how to see why cases were lost. Empty if none was."""
     if not comparison.lost:
         return ""
     return "To see why, run with -v or --eval-html, or run: pytest-connections diff " + shlex.quote(
@@ -28,6 +29,7 @@ def hint(comparison: Comparison) -> str:
 
 
 def flips_text(run: Run, comparison: Comparison, most: int | None = None) -> str:
+    """Renders the prompt's diff and the cases that flipped, or only the first `most` of them."""
     arm = next((arm for arm in run.arms if arm.id == comparison.arm), None)
     if arm is None:
         return ""
@@ -67,7 +69,7 @@ def _turns(case: Case, start: int) -> list[str]:
 
 
 def _call(case: Case, index: int, with_request: bool) -> list[str]:
-    """The call at which they part. The turns or the answer say what came of it."""
+    """One side of the first call at which the two cases differ. Its request is shown only if that differs too."""
     if index >= len(case.calls):
         return ["", "No more calls."]
     call = case.calls[index]
@@ -79,6 +81,7 @@ def _call(case: Case, index: int, with_request: bool) -> list[str]:
 
 
 def _beside(left: list[str], right: list[str]) -> Iterator[str]:
+    """Lays two texts out in columns."""
     for one, other in zip_longest(_wrapped(left), _wrapped(right), fillvalue=""):
         width = sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in one)
         yield f"  {one}{' ' * (COLUMN - width)} │ {other}".rstrip()

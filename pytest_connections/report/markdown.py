@@ -20,6 +20,7 @@ _SIGNS = {Verdict.PASSED: "✅", Verdict.FAILED: "❌", Verdict.INCOMPLETE: "⚠
 
 
 def render(run: Run) -> str:
+    """Renders the summary, cut to fit in a GitHub comment."""
     summary = ""
     for block in filter(None, _blocks(run)):
         if len((summary + block).encode()) > MOST_BYTES:
@@ -29,7 +30,7 @@ def render(run: Run) -> str:
 
 
 def _blocks(run: Run) -> Iterator[str]:
-    """What matters most comes first, since the end may be cut."""
+    """Yields the summary's sections. The most important come first, since the end may be cut."""
     found, gates = sections.tables(run), sections.checks(run)
     yield f"## {_SIGNS[run.verdict]} Evals {run.verdict}"
     yield _text(run.reason or "")
@@ -63,7 +64,10 @@ def _table(table: sections.Table) -> str:
 
 
 def _folded(title: str, body: str) -> str:
-    """Markdown's escapes do not work inside a tag, but a code element keeps GitHub from linking a mention."""
+    """A section that opens on a click.
+
+    Its title is in a code element, which keeps GitHub from linking a mention. Markdown's escapes do not work in a tag.
+    """
     label = html.escape(one_line(title)[:LONGEST_CELL])
     return f"<details><summary><code>{label}</code></summary>\n\n{body}\n\n</details>"
 

@@ -34,11 +34,11 @@ _WRITING = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT
 
 
 class LoggingError(Exception):
-    """The run is not in MLflow, or not all of it."""
+    """Raised when a run could not be logged to MLflow, or only in part."""
 
 
 def log_run(run: Run, uri: str) -> str:
-    """Log the run to a tracking server or database, and say what went where."""
+    """Logs the run to the tracking server or database at `uri`, and returns a sentence on what went where."""
     where = re.sub(r"(?<=://)(?!/).*@|^[^/]*@", "", uri).partition("?")[0]
     try:
         with _quiet():
@@ -55,7 +55,7 @@ def log_run(run: Run, uri: str) -> str:
 
 
 def _connect(uri: str) -> tuple["MlflowClient", str, str]:
-    """The client, and the experiment's name and id."""
+    """Returns the client, and the name and id of the experiment, which is created if it is new."""
     is_databricks = uri.partition("://")[0] == "databricks"
     if ("://" not in uri and not is_databricks) or uri.startswith("file:"):
         raise ValueError(
@@ -73,7 +73,7 @@ def _connect(uri: str) -> tuple["MlflowClient", str, str]:
 
 
 def _databricks_user(uri: str) -> str:
-    """An experiment there is a path in the workspace, and only the user's own folder is private."""
+    """The user's name. A Databricks experiment is a workspace path, and only the user's own folder is private."""
     from mlflow.utils.databricks_utils import get_databricks_host_creds
     from mlflow.utils.rest_utils import http_request_safe
 
@@ -83,7 +83,10 @@ def _databricks_user(uri: str) -> str:
 
 
 def _open_database(uri: str) -> str:
-    """Try it once, since MLflow's retries have no setting. Returns the place for artifacts."""
+    """Checks that the database answers, and returns the URI of the folder for artifacts.
+
+    MLflow would retry for minutes, and has no setting against that.
+    """
     from sqlalchemy import NullPool, create_engine
 
     engine = create_engine(uri, poolclass=NullPool)
@@ -111,7 +114,7 @@ def _log_arm(client: "MlflowClient", experiment: str, run: Run, arm: Arm, cases:
             raise LoggingError(f"it kept {kept:,} of {counted(len(cases), 'trace')}")
     except BaseException:
         with suppress(Exception), _environment(_FIRST_CONTACT):
-            client.set_terminated(run_id, "FAILED")  # so that a part is not taken for the whole
+            client.set_terminated(run_id, "FAILED")  # so that nobody takes a partial log for a whole one
         raise
     client.set_terminated(run_id, end_time=started + int(run.seconds * 1000))
 
@@ -133,7 +136,7 @@ def _params(run: Run, arm: Arm) -> dict[str, object]:
 
 
 def _metrics(run: Run, arm: Arm, cases: list[Case]) -> Iterator[tuple[str, float | None]]:
-    """None stands for a figure that is unknown."""
+    """Yields each metric's name and value. The value is None where it is unknown."""
     for score in [*arm.score_names, *arm.undeclared]:
         if found := estimate(arm, cases, score):
             yield _key(score), found.mean
@@ -162,7 +165,7 @@ def _key(*parts: str) -> str:
 
 
 def _reason(error: BaseException, uri: str) -> str:
-    """The system's own words where there are any, in one line with no password."""
+    """Describes an error in one line with no password, in the operating system's words if it gave any."""
     text = str(error) or type(error).__name__
     cause: BaseException | None = error
     while cause:
@@ -181,6 +184,7 @@ def _reason(error: BaseException, uri: str) -> str:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
+    """Turns off MLflow's logging, warnings, progress bars and telemetry for the block."""
     level = logging.root.manager.disable
     logging.disable()
     try:
@@ -192,7 +196,10 @@ def _quiet() -> Iterator[None]:
 
 @contextmanager
 def _environment(values: Mapping[str, str], *, as_defaults: bool = False) -> Iterator[None]:
-    """MLflow takes these settings in no other way."""
+    """Sets environment variables for the block, since MLflow takes these settings in no other way.
+
+    With `as_defaults`, a variable that the user has set keeps its value.
+    """
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update({**values, **before} if as_defaults else values)
     try:

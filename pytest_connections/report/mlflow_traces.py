@@ -1,7 +1,7 @@
-"""A trace per case, with a span per call.
+"""Logs an MLflow trace for each case, with a span for each call.
 
-They are built from the finished run and counted back. MLflow's tracer would export them in the background, where a
-failure is only a warning. This module imports MLflow, so import it late.
+The traces are built from the finished run, and counted afterwards. MLflow's own tracer would export them in the
+background, where a failure is only a warning. This module imports MLflow, so import it only when it is needed.
 """
 
 import json
@@ -27,7 +27,7 @@ _CHAT_ROLES |= dict.fromkeys(["thinking", "refusal", "tool call"], "assistant")
 
 
 def log_traces(client: MlflowClient, experiment: str, run_id: str, run: Run, arm: Arm, cases: list[Case]) -> int:
-    """Returns how many the store kept: it can drop a trace and still answer that all is well."""
+    """Logs one arm's cases, and returns how many traces the store has. It can drop one without an error."""
     tracing = TracingClient(client.tracking_uri)
     for start in range(0, len(cases), _BATCH):
         batch = [_spans(case, arm, run) for case in cases[start : start + _BATCH]]
@@ -46,7 +46,7 @@ def log_traces(client: MlflowClient, experiment: str, run_id: str, run: Run, arm
 
 
 def _upload(tracing: TracingClient, experiment: str, run_id: str, spans: list[Span]) -> None:
-    """A Databricks experiment takes no batch of spans. MLflow's own exporter sends it each trace in these two steps."""
+    """Uploads one trace to Databricks, which takes no batch of spans, as MLflow's own exporter does."""
     root = spans[0]
     tags = {name.removeprefix("mlflow.traceTag."): value for name, value in root.attributes.items() if "Tag." in name}
     info = TraceInfo(
@@ -64,7 +64,7 @@ def _upload(tracing: TracingClient, experiment: str, run_id: str, spans: list[Sp
 
 
 def _spans(case: Case, arm: Arm, run: Run) -> list[Span]:
-    """The case, then its calls end to end, each as long as its reply took when it was bought."""
+    """A span for the case, and one for each call. The calls run end to end, each for its reply's original time."""
     trace_id, root_id = f"tr-{secrets.token_hex(16)}", secrets.token_hex(8)
 
     def span(
@@ -112,7 +112,7 @@ def _spans(case: Case, arm: Arm, run: Run) -> list[Span]:
 
 
 def _chat(messages: tuple[Message, ...]) -> dict[str, Any]:
-    """In the form that MLflow draws as a conversation, which knows only the chat roles."""
+    """Messages in the form that MLflow draws as a conversation. Our other roles are mapped to chat roles."""
     return {
         "messages": [
             {"role": _CHAT_ROLES.get(role, role), "content": f"[{role}] {text}" if role in _CHAT_ROLES else text}
@@ -122,7 +122,7 @@ def _chat(messages: tuple[Message, ...]) -> dict[str, Any]:
 
 
 def _spending(case: Case) -> dict[str, Any]:
-    """What this run paid, since MLflow adds it up over traces."""
+    """The tokens and cost that this run paid for. Reused replies are left out, since MLflow sums over traces."""
     sent, received, cost = case.usage.prompt_tokens, case.usage.completion_tokens, case.usage.cost
     spending: dict[str, Any] = {} if cost is None else {"mlflow.llm.cost": {"total_cost": cost}}
     if sent is not None and received is not None:

@@ -1,4 +1,4 @@
-"""Where a run is written. pytest and the command line both go through here."""
+"""Writes a run's reports. pytest, `evaluate()` and the command line all use it."""
 
 import importlib.util
 import os
@@ -16,13 +16,22 @@ from pytest_connections.storage.run_file import keep_run, write_run
 
 @dataclass(frozen=True)
 class Outputs:
+    """The reports that a user asked for.
+
+    Attributes:
+        json: The path of the run file.
+        html: The path of the HTML page.
+        markdown: The path of the Markdown summary.
+        mlflow: The URI of an MLflow server or database.
+    """
+
     json: Path | None = None
     html: Path | None = None
     markdown: Path | None = None
     mlflow: str | None = None
 
     def check(self, baselines: Iterable[Path] = ()) -> None:
-        """Refuse now what could not, or must not, be written later."""
+        """Raises `UsageError`, before anything is spent, if a report cannot be written or would replace a baseline."""
         paths = [path for path in (self.json, self.html, self.markdown) if path]
         if len({path.resolve() for path in paths}) < len(paths):
             raise UsageError("Two reports have the same path. Give each its own.")
@@ -34,7 +43,12 @@ class Outputs:
             raise UsageError("Logging to MLflow needs pytest-connections' [mlflow] extra. Install it.")
 
     def write(self, run: Run, kept_as: Path | None = None) -> list[str]:
-        """Write every file that can be written, and say what went wrong with the rest."""
+        """Writes every file that can be written, and returns a sentence for each one that could not.
+
+        Args:
+            run: The judged run.
+            kept_as: Also keep the run at this path in the eval folder.
+        """
         writers: list[tuple[Path | None, Callable[[Run, Path], None]]] = [
             (kept_as, keep_run),
             (self.json, write_run),
@@ -51,7 +65,12 @@ class Outputs:
         return problems
 
     def log(self, run: Run, saved_as: str) -> str | None:
-        """Log the run to MLflow, if asked to, and say how that went. It never costs the run its results."""
+        """Logs the run to MLflow, if that was asked for, and returns a sentence on how it went. It raises nothing.
+
+        Args:
+            run: The judged run.
+            saved_as: The run's file, which the sentence names for a second attempt.
+        """
         if not self.mlflow:
             return None
         from pytest_connections.report import mlflow
@@ -63,6 +82,7 @@ class Outputs:
 
 
 def check_writable(path: Path) -> None:
+    """Raises `UsageError` unless a file can be written at the path. It creates the folders on the way."""
     try:
         if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
             raise UsageError(f"Cannot write {path}: it is {'a folder' if path.is_dir() else 'read-only'}.")

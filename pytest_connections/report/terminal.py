@@ -21,7 +21,7 @@ MOST_FLIPS = 3
 
 
 def render(run: Run, *, verbose: bool = False) -> str:
-    """Everything but the verdict, which the caller colours."""
+    """Renders the run's tables, checks and notes. The verdict is left to the caller, which colours it."""
     found = sections.tables(run)
     blocks = [render_table(table, MOST_ROWS) for table in found if verbose or not table.is_detail]
     blocks += [*_flips(run, verbose), _checks(run, verbose), *_diffs(run, verbose)]
@@ -36,12 +36,14 @@ def render(run: Run, *, verbose: bool = False) -> str:
 
 
 def verdict_line(run: Run) -> str:
+    """The verdict with its reason, and for an incomplete run the command that resumes it."""
     reason = run.reason or ("" if run.checks else "There was no gate to fail.")
     line = one_line(f"Verdict: {run.verdict}. {reason}")
     return f"{line}\nResume with: {printable(run.resume)}" if run.resume else line
 
 
 def render_table(table: sections.Table, most_rows: int | None = None) -> str:
+    """Renders a table with its title and notes, and at most `most_rows` rows. Long names wrap to fit the width."""
     rows = [[one_line(cell) for cell in row] for row in [table.headers, *table.rows[:most_rows]]]
     lines = _grid(rows)
     if (excess := max(map(len, lines)) - WIDTH) > 0:
@@ -54,12 +56,13 @@ def render_table(table: sections.Table, most_rows: int | None = None) -> str:
 
 
 def _grid(rows: list[list[str]]) -> list[str]:
-    """The header goes in as a row, since tabulate makes a real one two columns wider."""
+    """Aligns the rows. The header is passed as a row, because tabulate pads a real header by two characters."""
     rule, header, *body, _ = tabulate(rows, disable_numparse=True).splitlines()
     return [header, rule, *body]
 
 
 def _checks(run: Run, verbose: bool) -> str:
+    """A line for each check. Unless verbose, failures come first and a long list is summed up."""
     if verbose:
         return "\n".join(_check(check, run) for check in run.checks)
     passed = [check for check in run.checks if check.verdict is Verdict.PASSED and not _is_in_table(check, run)]
@@ -76,7 +79,7 @@ def _checks(run: Run, verbose: bool) -> str:
 
 
 def _is_in_table(check: Check, run: Run) -> bool:
-    """A comparison's "ok" says all. A drop that passes needs its reason."""
+    """Whether a passed check needs no line, because the comparison's table shows it. A tolerated drop needs one."""
     dropped = {(each.task, each.model) for each in run.comparisons if each.regressions}
     return check.name == BASELINE_CHECK and (check.task, check.model) not in dropped
 
@@ -86,7 +89,7 @@ def _check(check: Check, run: Run) -> str:
 
 
 def _diffs(run: Run, verbose: bool) -> Iterator[str]:
-    """A diff that awaits review is shown whole, unless there are several. Any other has its sentences."""
+    """Yields the prompt diffs. One that awaits review is shown whole, and several are summed up unless verbose."""
     awaiting = [check for check in run.checks if check.prompts and check.verdict is Verdict.FAILED]
     sentences = []
     for check in run.checks:
@@ -102,7 +105,7 @@ def _diffs(run: Run, verbose: bool) -> Iterator[str]:
 
 
 def _flips(run: Run, verbose: bool) -> Iterator[str]:
-    """A few cases of each comparison with a baseline, or in brief the ids that the worst one lost."""
+    """Yields a few flipped cases of each baseline comparison. Unless verbose, only the ids that the worst one lost."""
     found = [each for each in run.comparisons if each.against is Against.BASELINE_RUN]
     if verbose:
         for comparison in found:

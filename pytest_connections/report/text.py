@@ -1,4 +1,4 @@
-"""Keeps words from models and data files from acting as anything but text."""
+"""Escapes text from models and data files, so that a terminal or Markdown shows it and does not act on it."""
 
 import re
 
@@ -8,16 +8,18 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=\w+:|//)|(?<=www)\.")
 
 
 def printable(text: str) -> str:
-    """For a terminal or a CI log: no escape sequence, and no GitHub workflow command."""
+    """Escapes control characters and GitHub workflow commands, for a terminal or a CI log."""
     text = _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
     return _WORKFLOW_COMMAND.sub(lambda found: found[0] + "\\", text)
 
 
 def one_line(text: str) -> str:
+    """The text as one printable line."""
     return printable(" ".join(text.split()))
 
 
 def more_backticks_than(text: str) -> str:
+    """A run of backticks that is longer than any in the text."""
     return "`" + max(re.findall("`+", text), key=len, default="")
 
 
@@ -28,5 +30,5 @@ def fenced(text: str, language: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """For one line or table cell of GitHub's Markdown."""
+    """Escapes the text for one line or table cell of GitHub's Markdown."""
     return _MARKDOWN.sub(lambda found: "\\" + found[0], one_line(text))
