@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from pytest_connections.results.comparison.compare import paired
+from pytest_connections.results.comparison.compare import Pairing, compare_one, paired
 from pytest_connections.results.measure import Estimate, estimate, plays_by_example
-from pytest_connections.results.run import Arm, Case, Run, judged_arms, known_sum
+from pytest_connections.results.run import Against, Arm, Case, Change, Run, judged_arms, known_sum
 from pytest_connections.results.stats import fixed
 
 
@@ -50,10 +50,13 @@ def comparable_tasks(run: Run) -> list[list[str]]:
     return groups
 
 
-def standings(run: Run, *tasks: str) -> list[Standing]:
-    """Best first. Empty where the arms share no example."""
+def standings(run: Run, *tasks: str, with_sources: bool = False) -> list[Standing]:
+    """Best first. Empty where the arms share no example.
+
+    A model that played a compiled program stands with that alone, unless `with_sources` ranks its source too.
+    """
     all_cases = run.cases_by_arm()
-    arms = [arm for arm in judged_arms(run.arms) if arm.task in tasks]
+    arms = [arm for arm in (run.arms if with_sources else judged_arms(run.arms)) if arm.task in tasks]
     played = {arm.id: set(plays_by_example(all_cases[arm.id], "score")) for arm in arms}
     arms = [arm for arm in arms if played[arm.id]]
     shared = set.intersection(*(played[arm.id] for arm in arms)) if arms else set()
@@ -64,6 +67,20 @@ def standings(run: Run, *tasks: str) -> list[Standing]:
     # Any arm could have come first, so the 5% is shared among all ordered pairs.
     alpha = fixed.ALPHA / max(1, len(rated) * (len(rated) - 1))
     return [_standing(arm, score, rate, cases[arm.id], cases[rated[0][0].id], alpha) for arm, rate in rated]
+
+
+def cheapest_not_behind(ranked: list[Standing]) -> Standing | None:
+    """The cheapest that a paired test cannot tell from the leader, or None if the cost of one such is unknown."""
+    level = [each for each in ranked if each.position != "behind"]
+    if any(each.cost is None for each in level):
+        return None
+    return min(level, key=lambda each: (each.cost or 0.0) / len(each.cases))
+
+
+def overall_change(arm: Arm, before: list[Case], after: list[Case]) -> Change | None:
+    """How the arm's headline score differs between two sets of cases, or None if they share no example."""
+    comparison = compare_one(Pairing(arm, after, before, Against.BASELINE_PROGRAM), fixed.ALPHA, 0.0)
+    return comparison.changes[0] if comparison else None
 
 
 def _standing(arm: Arm, score: str, rate: Estimate, cases: list[Case], leader: list[Case], alpha: float) -> Standing:

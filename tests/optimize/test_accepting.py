@@ -12,7 +12,7 @@ import yaml
 from pytest_connections import load_program
 from pytest_connections._util.errors import UsageError
 from pytest_connections.optimize.split import split
-from pytest_connections.report.tables.headlines import lifts
+from pytest_connections.report.tables.lifts import compile_table
 from pytest_connections.results.wording import dollars
 from pytest_connections.snapshots.folder import Snapshots
 from tests.optimize.quiz import answerer, finding, questions, quiz, respond
@@ -164,7 +164,7 @@ def test_nothing_is_written_on_part_of_the_held_out_examples(run, folder, provid
 def test_a_reply_that_both_programs_use_counts_once_in_the_cost_of_optimizing(run):
     result = run(quiz(), **finding(), limit=4)
     assert len(result.cases) == 2 * result.usage.calls
-    assert lifts(result, "quiz").rows[0][-1] == dollars(result.usage.cost) != "free"
+    assert compile_table(result, "quiz").rows[0][-1] == dollars(result.usage.cost) != "free"
 
 
 def test_a_compile_that_is_the_source_writes_nothing(run, folder):

@@ -72,7 +72,9 @@ def optimized(models=MODELS):
 def test_after_optimizing_one_table_leads_sorted_by_lift():
     table = sections.tables(judge(optimized()))[0]
     assert [row[0] for row in table.rows] == MODELS[::-1]
-    assert table.rows[0][1:] == ["50.0%", "62.0%", "+12.0 (+4.9 to +18.6)", "beyond noise", "5.0 min", "$1.45"]
+    assert table.rows[0][1:] == ["50.0%", "62.0%", "+12.0 (+4.9 to +18.6)", "beyond noise", "unknown", "$0.0010"]
+    [costs] = [each for each in sections.tables(judge(optimized())) if each.title == "t: cost of optimizing"]
+    assert costs.rows[0][2:] == ["5.0 min", "$1.25", "$1.45"]
     assert table.rows[-1][4] == "within noise"
 
 

@@ -1,14 +1,12 @@
 """The tables that answer a run's question, with a row for each model: which is best, did it help, did it drop."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from pytest_connections.report.tables import notes
 from pytest_connections.report.tables.table import Kind, Table, arm_label
-from pytest_connections.results.calls import Asker
 from pytest_connections.results.leaderboard import Standing, standings
 from pytest_connections.results.measure import estimate
-from pytest_connections.results.run import Against, Case, Change, Comparison, Compile, Program, Run, known_sum
+from pytest_connections.results.run import Against, Change, Comparison, Program, Run
 from pytest_connections.results.stats.classes import MACRO_F1
 from pytest_connections.results.wording import (
     changed,
@@ -18,7 +16,6 @@ from pytest_connections.results.wording import (
     estimated,
     figure,
     measured,
-    noise,
     percent,
 )
 
@@ -73,97 +70,6 @@ def _name(standing: Standing, ranked: Sequence[Standing], run: Run) -> str:
         return arm.task
     label = arm.model if all(each.arm.program is arm.program for each in ranked) else arm_label(arm, run)
     return label if all(each.arm.task == arm.task for each in ranked) else f"{arm.task} on {label}"
-
-
-def lifts(run: Run, task: str) -> Table | None:
-    found = [each for each in run.comparisons if each.task == task and each.against is Against.BASELINE_PROGRAM]
-    if not found:
-        return None
-    found.sort(key=lambda lift: lift.changes[0].before - lift.changes[0].after)
-    compiles = {each.model: each for each in run.compiles if each.task == task}
-    sizes = sorted({lift.changes[0].examples for lift in found})
-    held_out = counted(sizes[-1], "held-out example")
-    costs = [_cost_of_lift(lift, compiles.get(lift.model), run) for lift in found]
-    remarks = notes.gathered([(model, [_recipe(each)]) for model, each in compiles.items()])
-    return Table(
-        f"{task}: lift from optimizing, on {f'{sizes[0]} to ' if len(sizes) > 1 else ''}{held_out}",
-        ["model", "before", "after", "lift (95% interval)", "", "compile time", "cost"],
-        [_lift_row(lift, compiles.get(lift.model), cost) for lift, cost in zip(found, costs, strict=True)],
-        [*remarks, *against_accepted(run, task), *_on_costs(known_sum(costs), run)],
-        kind=Kind.HEADLINE,
-    )
-
-
-def _lift_row(lift: Comparison, compile: Compile | None, cost: float | None) -> list[str]:
-    overall = lift.changes[0]
-    took = duration(compile.seconds) if compile and compile.seconds else "-"
-    return [lift.model, *measured(overall), changed(overall), noise(overall), took, dollars(cost)]
-
-
-def _cost_of_lift(lift: Comparison, compile: Compile | None, run: Run) -> float | None:
-    """The cost of the compile and of both programs' cases, at the prices for which their replies were bought."""
-    cases = [case for case in run.cases if (case.task, case.model) == (lift.task, lift.model)]
-    costs = [cost for case in cases for cost in (case.cost, case.metric_cost)]
-    costs.append(-_counted_twice(cases))
-    if compile:
-        costs += [compile.usage.cost, compile.reused_cost]
-    total: float | None = known_sum(costs)
-    return total
-
-
-def _on_costs(total: float | None, run: Run) -> list[str]:
-    """Says what the table's costs cover and, where the run's own bill is another sum, what that covers."""
-    if not total:
-        return []
-    lines = ["The cost is for the compile and the cases before and after, with reused replies at their price."]
-    if run.usage.cost is not None and dollars(run.usage.cost) != dollars(total):
-        paid = dollars(run.usage.cost) if run.usage.cost else "nothing"
-        has_accepted = any(each.against is Against.ACCEPTED_PROGRAM for each in run.comparisons)
-        calls = "all its new calls, the accepted program's too" if has_accepted else "all its new calls"
-        lines.append(f"This run paid {paid}: that is for {calls}, and no reused reply.")
-    return lines
-
-
-def against_accepted(run: Run, task: str) -> list[str]:
-    """Says how each new compile of a task compares with the accepted program, and on which examples."""
-    lines = []
-    for each in run.comparisons:
-        if each.task != task or each.against is not Against.ACCEPTED_PROGRAM:
-            continue
-        overall = each.changes[0]
-        before, after = measured(overall)
-        lines.append(
-            f"On {run.name_of(each)}, the new compile has {after} and the accepted program {before}: "
-            f"{change_in_words(overall)}, {noise(overall)}."
-        )
-        held_out = len({case.key for case in run.cases if case.arm == each.arm})
-        if seen := held_out - overall.examples:
-            lines.append(
-                f"That is on {overall.examples:,} of the {held_out:,} held-out examples: the accepted program's "
-                f"compile saw, or its demos give away, the other {seen:,}."
-            )
-    return lines
-
-
-def change_in_words(change: Change) -> str:
-    """A change and its interval for use in a sentence, where that of a rate needs its unit."""
-    return changed(change) if change.is_count else f"{changed(change)} points"
-
-
-def _counted_twice(cases: Sequence[Case]) -> float:
-    """Where the compile left a predictor as it was, both programs are given one reply, which was bought once."""
-    uses = Counter(
-        (case.repeat, call.request, call.reply, call.seconds, call.cost)
-        for case in cases
-        for call in case.calls
-        if call.cost and call.request and call.asker is not Asker.TEST
-    )
-    return sum(cost * (count - 1) for (*_, cost), count in uses.items())
-
-
-def _recipe(compile: Compile) -> str:
-    sizes = f"{compile.train} training and {compile.validation} validation examples"
-    return f"{compile.optimizer} on {sizes}{', kept from an earlier run' if compile.kept else ''}."
 
 
 def against_baselines(run: Run) -> Table | None:

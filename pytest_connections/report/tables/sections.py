@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pytest_connections.report.tables import headlines, notes
+from pytest_connections.report.tables import cheapest, headlines, lifts, notes
 from pytest_connections.report.tables.forecast import forecast_table
 from pytest_connections.report.tables.table import Kind, Table, arm_label
 from pytest_connections.results.leaderboard import comparable_tasks
@@ -63,16 +63,24 @@ def _of_tasks(run: Run, tasks: list[str], cases: Cases) -> list[Table]:
     if not any(cases[arm.id] for arm in arms):
         return []
     pages = [page for task in tasks for page in _pages([arm for arm in arms if arm.task == task])]
-    lifts = [table for task in tasks if (table := headlines.lifts(run, task))]
+    gains = [
+        replace(table, notes=table.notes + cheapest.cheapest_note(run, task))
+        for task in tasks
+        if (table := lifts.lift_table(run, task))
+    ]
+    of_compiles = [
+        table for task in tasks for table in (lifts.compile_table(run, task), *cheapest.cross_tables(run, task))
+    ]
     board = [table] if (table := headlines.leaderboard(run, tasks)) else []
     results = [_results(run, page, cases) for page in pages]
-    (*leading, last), *others = [kind for kind in (lifts, board, results) if kind]
+    (*leading, last), *others = [kind for kind in (gains, board, results) if kind]
     detail = [table for kind in others for table in kind] + [_slices(run, page, cases) for page in pages]
     for arm in judged_arms(arms):
         detail += _classes(arm, cases[arm.id], run)
     return [
         *leading,
         replace(last, notes=last.notes + _caveats(run, arms, cases)),
+        *filter(None, of_compiles),
         *(replace(table, is_detail=True) for table in detail),
     ]
 

@@ -1,0 +1,66 @@
+"""Can a cheaper model do? The tables of a run that optimizes several models, on the examples that all played."""
+
+from pytest_connections.report.tables.table import Kind, Table, arm_label
+from pytest_connections.results.leaderboard import Standing, cheapest_not_behind, overall_change, standings
+from pytest_connections.results.per_case import cost_per_case
+from pytest_connections.results.run import Program, Run
+from pytest_connections.results.wording import amount, changed, counted, dollars, figure
+
+MODELS_PER_TABLE = 3  # a column each
+
+
+def cheapest_note(run: Run, task: str) -> list[str]:
+    """Names the cheapest model and program that is not shown to be worse than the best, and its largest likely gap."""
+    ranked = _every_program(run, task)
+    if not ranked or not any(each.cost for each in ranked):
+        return []
+    best, cheapest = ranked[0], cheapest_not_behind(ranked)
+    if cheapest is None:
+        return ["The cheapest model that will do cannot be named, since a price is unknown. Give it with --eval-price."]
+    if cheapest is best:
+        return [f"The best is {_described(best, run)}. Nothing cheaper is within noise of it."]
+    gap = overall_change(cheapest.arm, best.cases, cheapest.cases)
+    assert gap  # both played the same examples
+    worst = max(0.0, -gap.interval[0])
+    return [
+        f"The best is {_described(best, run)}.",
+        f"The cheapest that is not shown to be worse is {_described(cheapest, run)}.",
+        f"It may still be up to {amount(worst) if gap.is_count else f'{100 * worst:.1f} points'} worse (95% interval).",
+    ]
+
+
+def cross_tables(run: Run, task: str) -> list[Table]:
+    """Each compiled model against each uncompiled one."""
+    ranked = _every_program(run, task)
+    compiled, sources = (
+        [each for each in ranked if each.arm.program is kind] for kind in (Program.COMPILED, Program.BASELINE)
+    )
+    tables = []
+    for start in range(0, len(sources), MODELS_PER_TABLE):
+        columns = sources[start : start + MODELS_PER_TABLE]
+        shared = counted(ranked[0].rate.examples, "shared example")
+        tables.append(
+            Table(
+                f"{task}: each compiled model against each uncompiled one, on {shared} (95% intervals)",
+                ["compiled", *(f"against {source.arm.model}" for source in columns)],
+                [[row.arm.model, *(_difference(source, row) for source in columns)] for row in compiled],
+                kind=Kind.CHANGES,
+                is_detail=True,
+            )
+        )
+    return tables
+
+
+def _every_program(run: Run, task: str) -> list[Standing]:
+    """Empty unless several models have played, and one of them played both its programs."""
+    arms = [arm for arm in run.arms if arm.task == task]
+    return standings(run, task, with_sources=True) if 1 < len({arm.model for arm in arms}) < len(arms) else []
+
+
+def _described(standing: Standing, run: Run) -> str:
+    return f"{arm_label(standing.arm, run)}: {figure(standing.rate)}, {dollars(cost_per_case(standing.cases))} a case"
+
+
+def _difference(before: Standing, after: Standing) -> str:
+    change = overall_change(after.arm, before.cases, after.cases)
+    return changed(change) if change else "-"
