@@ -4,10 +4,13 @@ import difflib
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_connections._util.errors import CompileError, UsageError
+from pytest_connections._util.keywords import with_keywords
+from pytest_connections._util.option import Option
 from pytest_connections.engine.collector import Collector, secrets_of
 from pytest_connections.engine.config import DEFAULT_CONCURRENCY, OPTIONS, Config, read_config, remove_old_run_file
 from pytest_connections.engine.evaluation import Evaluation, NotPlayed, open_gateway
@@ -22,6 +25,15 @@ from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.run import Run, Verdict
 from pytest_connections.task import TaskSource
+
+_KEYWORDS = [*OPTIONS, Option("snapshot_update", metavar="", help="", short=True)]
+
+
+class _KeywordProgress(Progress):
+    """Progress whose warnings name the keywords of `evaluate()` in place of pytest's flags."""
+
+    def say(self, line: str) -> None:
+        super().say(with_keywords(line, _KEYWORDS))
 
 
 class Result(Run):
@@ -46,6 +58,8 @@ class Result(Run):
         from pytest_connections.report import terminal  # tabulate is slow to import
 
         text = f"{terminal.render(self, verbose=verbose)}\n{terminal.verdict_line(self)}"
+        # The report also quotes prompts and answers, which may hold a `--model` of their own.
+        text = with_keywords(text, [replace(option, short=False) for option in OPTIONS])
         return text.replace(terminal.MORE_DETAIL, "run.report(verbose=True) has the detail.")
 
     def __str__(self) -> str:
@@ -80,7 +94,15 @@ def evaluate(
     """
     keep_dspy_offline()
     sources = list(tasks) if isinstance(tasks, Sequence) else [tasks]
-    config = _config(sources, options, concurrency=concurrency, snapshot_update=snapshot_update)
+    task_options = [option for source in sources for option in getattr(source, "options", ())]
+    try:
+        config = _config(sources, options, concurrency=concurrency, snapshot_update=snapshot_update)
+        return _evaluate(sources, config)
+    except UsageError as error:
+        raise UsageError(with_keywords(str(error), [*_KEYWORDS, *task_options])) from None
+
+
+def _evaluate(sources: list[TaskSource], config: Config) -> Result:
     secrets = secrets_of(config)
     with fewer_collections(), signals_as_interrupts():
         try:
@@ -119,7 +141,7 @@ def _jobs(sources: list[TaskSource], config: Config, secrets: Secrets) -> list[J
 
 
 def _run(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
-    progress = Progress(sys.stderr, in_place="ipykernel" in sys.modules or sys.stderr.isatty())
+    progress = _KeywordProgress(sys.stderr, in_place="ipykernel" in sys.modules or sys.stderr.isatty())
     budget = Budget(config.max_cost)
     gateway = open_gateway(jobs, config, budget, secrets)
     collector = Collector(make_plan(jobs, config, gateway), config, budget, secrets, progress.say)
@@ -144,6 +166,9 @@ def _run(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
     result = Result.model_construct(**dict(written.run))
     if not written.is_whole:
         result.verdict, result.reason = Verdict.INCOMPLETE, written.lines[0]
+    result.reason = result.reason and with_keywords(result.reason, _KEYWORDS)
+    result.notes = [with_keywords(note, _KEYWORDS) for note in result.notes]
+    result.checks = [c.model_copy(update={"summary": with_keywords(c.summary, _KEYWORDS)}) for c in result.checks]
     return result
 
 

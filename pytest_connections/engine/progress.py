@@ -1,6 +1,5 @@
 """Shows that the run is alive."""
 
-import re
 import shutil
 import time
 from contextlib import suppress
@@ -9,38 +8,43 @@ from typing import TextIO
 from pytest_connections.report.text import one_line
 
 _REDRAW_INTERVAL = 0.1
-_LOG_INTERVAL = 10.0
+_LOG_INTERVAL = 30.0
 
 
 class Progress:
-    """A line that is rewritten in place on a terminal. In a log, a line per phase, and at most one in ten seconds."""
+    """Reports progress: on a terminal as one line that is redrawn, and in a log as a new line every half minute.
+
+    Args:
+        stream: Where to write. With None, nothing is shown.
+        in_place: Whether the stream is a terminal.
+    """
 
     def __init__(self, stream: TextIO | None, *, in_place: bool) -> None:
         self._stream = stream
         self._in_place = in_place
         self._shown_at = time.monotonic()
         self._shown = ""
-        self._stage = ""
 
     def show(self, phase: str, figures: str) -> None:
-        line, stage = one_line(", ".join(filter(None, [phase, figures]))), re.sub(r"\d+", "", phase)
-        is_due = time.monotonic() - self._shown_at > (_REDRAW_INTERVAL if self._in_place else _LOG_INTERVAL)
-        is_new_stage = stage not in ("", self._stage)
-        if line == self._shown or not (is_due or is_new_stage):
+        """Shows the run's state, unless the last line is still recent. It may be called as often as is handy."""
+        if time.monotonic() - self._shown_at < (_REDRAW_INTERVAL if self._in_place else _LOG_INTERVAL):
             return
+        line = one_line(", ".join(filter(None, [phase, figures])))
         with suppress(OSError):  # the terminal may have gone
-            if self._in_place:
+            if not self._in_place:
+                self._write_line(line)  # even if it has not changed, because CI systems end a job that stays silent
+            elif line != self._shown:
                 self._draw(line[: shutil.get_terminal_size().columns - 1])
-            else:
-                self._write_line(line)
-        self._shown, self._shown_at, self._stage = line, time.monotonic(), stage
+        self._shown, self._shown_at = line, time.monotonic()
 
     def say(self, line: str) -> None:
+        """Writes a line that stays, such as a warning."""
         self.clear()
         with suppress(OSError):
             self._write_line(line)
 
     def clear(self) -> None:
+        """Erases the progress line from a terminal, so that other output can take its place."""
         if self._in_place and self._shown:
             with suppress(OSError):
                 self._draw("")

@@ -31,4 +31,4 @@ def test_a_compile_is_foreseen_by_phase_and_not_run(play, provider):
 def test_an_unknown_price_gives_calls_and_no_cost(play, quizzed):
     quizzed.cost_per_call = None
     run = play(quiz(count=30), estimate=True)
-    assert (run.estimate.cost, run.estimate.forecasts[0].calls, "--eval-price" in str(run)) == (None, 22, True)
+    assert (run.estimate.cost, run.estimate.forecasts[0].calls, "price=" in str(run)) == (None, 22, True)

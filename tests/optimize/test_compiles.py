@@ -169,7 +169,7 @@ def test_a_model_that_wins_nothing_is_told_of_teachers_and_one_helps(run, provid
     provider.respond = by_model
     task = quiz(labeled_demos=0)
     alone = run(task, **small(optimizer=optimizer))
-    assert (alone.verdict, "--eval-teacher" in str(alone)) == ("failed", True)
+    assert (alone.verdict, 'teacher="MODEL"' in str(alone)) == ("failed", True)
     run(task, **small(optimizer=optimizer, teacher="strong", prompt_model="writer"))
     assert yaml.safe_load((folder / PROGRAM).read_text())["evidence"]["teacher"] == "strong"
     proposers = {seen.body["model"] for seen in provider.requests if "`answer` (" not in seen.messages[0]["content"]}
