@@ -16,8 +16,8 @@ import numpy as np
 import optuna
 from tabulate import tabulate
 
-from pytest_connections.optimize.halving import race
-from pytest_connections.optimize.workload import race_plays
+from pytest_connections.optimize.halving import Entrant, race
+from pytest_connections.optimize.workload import race_plays, survey_plays
 
 INSTRUCTIONS, DEMO_SETS, TRIALS, PROPOSER_CALLS = 3, 6, 10, 13  # auto="light", for one predictor
 TRAIN, VALIDATION = 60, 40
@@ -38,12 +38,12 @@ def draw_candidates(models, rng, shared):
 
 
 def find_demos(source, rng):
-    """The plays of MIPROv2's four bootstrapped sets, and the training examples that they touch."""
-    plays = []
+    """The plays of MIPROv2's four bootstrapped sets."""
+    plays = 0
     for wanted in (4, *rng.integers(1, 5, size=3)):
         order = rng.permutation(TRAIN)
-        plays += list(order[: np.searchsorted(source[order].cumsum(), wanted) + 1])
-    return len(plays), set(plays)
+        plays += len(order[: np.searchsorted(source[order].cumsum(), wanted) + 1])
+    return plays
 
 
 def mipro(scores, seed):
@@ -62,25 +62,35 @@ def mipro(scores, seed):
     return max(tried, key=tried.get), len(tried) * VALIDATION
 
 
-def raced(scores, rng, budget):
-    order, played = [0, *1 + rng.permutation(len(GRID) - 1)], []
+def raced(scores, order, *, weighs_length):
+    """The winner and its plays. Length follows the demo set, and has nothing to do with skill."""
+    entrants = [Entrant(GRID[n], 1 + weighs_length * (GRID[n][0] + INSTRUCTIONS * GRID[n][1])) for n in order]
+    played = []
 
     def play(plays):
         played.extend(plays)
         return [scores[order[who], where] for who, where in plays]
 
-    return order[race([GRID[number] for number in order], scores.shape[1], budget, play)], len(played)
+    return order[race(entrants, scores.shape[1], round(race_plays(1, "light", VALIDATION)), play)], len(played)
 
 
-def one_search(models, seed, shared, budgets):
-    """For MIPROv2 and then each race: the winner's held-out lift over the source, and the compile's calls."""
+SEARCHES = ["mipro", "race", "race, all of one length", "race, no spare training examples"]
+
+
+def one_search(models, seed, shared):
+    """For each of SEARCHES: the winner's held-out lift over the source, and the compile's calls."""
     rng = np.random.default_rng(seed)
     validation, train, held_out = np.split(draw_candidates(models, rng, shared), [VALIDATION, VALIDATION + TRAIN], 1)
-    demo_plays, touched = find_demos(train[0], rng)
-    spare = np.hstack([validation, np.delete(train, list(touched), axis=1)])
-    results = [mipro(validation, seed), *(raced(spare, rng, budget) for budget in budgets)]
+    demo_plays, surveyed = find_demos(train[0], rng), survey_plays(VALIDATION)
+    order, with_spare = [0, *1 + rng.permutation(len(GRID) - 1)], np.hstack([validation, train[:, surveyed:]])
+    results = [
+        (demo_plays, *mipro(validation, seed)),
+        (surveyed, *raced(with_spare, order, weighs_length=True)),
+        (surveyed, *raced(with_spare, order, weighs_length=False)),
+        (surveyed, *raced(validation, order, weighs_length=True)),  # as when a listing shows them all
+    ]
     truth = 100 * held_out.mean(axis=1)
-    return [(truth[winner] - truth[0], demo_plays + PROPOSER_CALLS + plays) for winner, plays in results]
+    return [(truth[winner] - truth[0], before + PROPOSER_CALLS + plays) for before, winner, plays in results]
 
 
 def with_interval(values, digits=2):
@@ -91,13 +101,11 @@ def on_scores(folder, seeds):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     paths = sorted(path for path in folder.glob("*.txt") if path.stem != "LICENSE")
     data = [np.array([list(map(int, line)) for line in path.read_text().split()], float) for path in paths]
-    budget = round(race_plays(1, "light", VALIDATION))
-    budgets = {"race": budget, "race, half its budget": budget // 2}
     rows = []
     for shared, world in ((False, "unrelated"), (True, "share parts")):
-        runs = np.array([one_search(data[seed % len(data)], seed, shared, budgets.values()) for seed in range(seeds)])
+        runs = np.array([one_search(data[seed % len(data)], seed, shared) for seed in range(seeds)])
         lifts, calls = runs[..., 0].T, runs[..., 1].mean(axis=0)
-        for name, lift, mean_calls in zip(["mipro", *budgets], lifts, calls, strict=True):
+        for name, lift, mean_calls in zip(SEARCHES, lifts, calls, strict=True):
             against = with_interval(lift - lifts[0]) if name != "mipro" else ""
             rows.append(
                 [world, name, with_interval(lift), against, f"{mean_calls:.0f}", f"{mean_calls / calls[0]:.0%}"]

@@ -16,12 +16,19 @@ import random
 import re
 import tempfile
 from pathlib import Path
+from statistics import fmean
 
 import dspy
+from tabulate import tabulate
 
 from pytest_connections import Task, evaluate
+from pytest_connections.results.per_case import tokens_per_case
+from pytest_connections.results.stats.fixed import paired_interval
+from pytest_connections.results.wording import percent, points
+from pytest_connections.storage.run_file import read_run
 
 TRAIN, HELD_OUT = 60, 200
+OPTIMIZERS = ["mipro", "race"]
 
 # The intents of examples/banking, on which the race was tuned.
 TUNING_INTENTS = {
@@ -112,6 +119,69 @@ def play(arguments):
     print(run)
 
 
+def read_arms(out, task):
+    """The held-out cases, by example, of the source and of each optimizer that finished, each with its compile."""
+    arms = {}
+    for optimizer in OPTIMIZERS:
+        path = out / f"{task}.{optimizer}.json"
+        run = read_run(path) if path.exists() else None
+        if run and run.compiles and run.verdict != "incomplete":
+            source, compiled = ({case.key: case for case in cases} for cases in run.cases_by_arm().values())
+            arms.setdefault("source", (source, None))
+            arms[optimizer] = (compiled, run.compiles[0])
+    return arms
+
+
+def gains(arms, before, after):
+    (old, _), (new, _) = arms[before], arms[after]
+    return [new[key].scores["score"] - old[key].scores["score"] for key in old if key in new]
+
+
+def with_interval(differences):
+    low, high = paired_interval(differences)
+    return f"{points(fmean(differences))} ({points(low)} to {points(high)})"
+
+
+def micro_scores(cases):
+    """Precision, recall and F1 over all the slots of all the requests."""
+    right = found = expected = 0
+    for case in cases:
+        wanted = slot_pairs(case.detail["expected"]["slots"])
+        said = slot_pairs((case.detail["prediction"] or {}).get("slots", ""))
+        right, found, expected = right + len(wanted & said), found + len(said), expected + len(wanted)
+    return [percent(right / found), percent(right / expected), percent(2 * right / (found + expected))]
+
+
+def report(arguments):
+    tasks = {task: read_arms(arguments.out, task) for task in TASKS}
+    rows = []
+    for task, arms in tasks.items():
+        for name in ["source", *OPTIMIZERS]:
+            if name not in arms:
+                rows.append([task, name, "not measured"])
+                continue
+            cases, compile = list(arms[name][0].values()), arms[name][1]
+            row = [task, name, percent(fmean(case.scores["score"] for case in cases)), len(cases)]
+            row.append(f"{tokens_per_case(cases):,.0f}")
+            if compile:
+                row += [with_interval(gains(arms, "source", name)), compile.usage.calls + compile.usage.replayed]
+            rows.append(row)
+    headers = ["task", "prompt", "score", "examples", "tokens a case", "lift, points", "compile calls"]
+    print(tabulate(rows, headers, "github"), end="\n\n")
+
+    whole = {task: arms for task, arms in tasks.items() if arms.keys() >= set(OPTIMIZERS)}
+    groups = {task: [arms] for task, arms in whole.items()} | ({"pooled": [*whole.values()]} if len(whole) > 1 else {})
+    pairs = [("source", "mipro"), ("source", "race"), ("mipro", "race")]
+    rows = [
+        [name, *(with_interval([gain for arms in group for gain in gains(arms, *pair)]) for pair in pairs)]
+        for name, group in groups.items()
+    ]
+    print(tabulate(rows, ["task", *(f"{after} against {before}" for before, after in pairs)], "github"), end="\n\n")
+
+    rows = [[name, *micro_scores(cases.values())] for name, (cases, _) in tasks["snips"].items()]
+    print(tabulate(rows, ["snips", "micro precision", "micro recall", "micro F1"], "github"))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(required=True)
@@ -120,9 +190,12 @@ if __name__ == "__main__":
     playing.add_argument("url")
     playing.add_argument("out", type=Path)
     playing.add_argument("--task", choices=TASKS, required=True)
-    playing.add_argument("--optimizer", choices=["mipro", "race"], required=True)
+    playing.add_argument("--optimizer", choices=OPTIMIZERS, required=True)
     playing.add_argument("--validation", type=int, default=40)
     playing.add_argument("--concurrency", type=int, default=1)
     playing.set_defaults(command=play)
+    reporting = commands.add_parser("report")
+    reporting.add_argument("out", type=Path)
+    reporting.set_defaults(command=report)
     arguments = parser.parse_args()
     arguments.command(arguments)
