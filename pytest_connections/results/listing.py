@@ -23,12 +23,12 @@ def listing(examples: Sequence[tuple[Fields, Fields]]) -> str:
     """
     groups: dict[str, list[str]] = defaultdict(list)
     for inputs, outputs in examples:
-        groups[_as_json(outputs)].append(f"- {_as_json(inputs)}")
+        groups[_as_answer(outputs)].append(f"- {_as_json(inputs)}")
     names = ", ".join(dict.fromkeys(name for _, outputs in examples for name in outputs))
     if sum(len(lines) for lines in groups.values() if len(lines) > 1) > len(examples) / 2:
         blocks = ["\n".join([f"{output}:", *lines]) for output, lines in sorted(groups.items())]
         return "\n\n".join([f"Examples, listed under their right {names}:", *blocks])
-    lines = [f"- {_as_json(inputs)} -> {_as_json(outputs)}" for inputs, outputs in examples]
+    lines = [f"- {_as_json(inputs)} -> {_as_answer(outputs)}" for inputs, outputs in examples]
     return "\n".join([f"Examples, each followed by its right {names}:", *lines])
 
 
@@ -45,6 +45,12 @@ def as_listed(fields: Fields) -> Any:
     """The fields as a line holds them. A text that is the only field needs no name."""
     first, *others = fields.values() or [None]
     return first if isinstance(first, str) and not others else dict(fields)
+
+
+def _as_answer(outputs: Fields) -> str:
+    """A line of text stands bare, or a model would copy the quotation marks into its answers."""
+    value = as_listed(outputs)
+    return value if isinstance(value, str) and value and value.isprintable() else _as_json(outputs)
 
 
 def _as_json(fields: Fields) -> str:

@@ -37,7 +37,7 @@ def model(answer):
 
 
 def knows_listed_classes(number, shown):
-    return f"class{number % 30}" if f'"class{number % 30}":' in shown[0]["content"] or number % 30 < 3 else "other"
+    return f"class{number % 30}" if f"class{number % 30}:" in shown[0]["content"] or number % 30 < 3 else "other"
 
 
 def compiled(folder):

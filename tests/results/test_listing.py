@@ -16,7 +16,7 @@ def of(*pairs):
 
 def test_classes_stand_above_their_examples_and_other_outputs_follow_theirs():
     assert of(("a", "y"), ("b", "x"), ("c", "y")) == (
-        'Examples, listed under their right answer:\n\n"x":\n- "b"\n\n"y":\n- "a"\n- "c"'
+        'Examples, listed under their right answer:\n\nx:\n- "b"\n\ny:\n- "a"\n- "c"'
     )
     assert listing([({"a": 1, "b": "two"}, {"sum": 3})]) == (
         'Examples, each followed by its right sum:\n- {"a": 1, "b": "two"} -> {"sum": 3}'
