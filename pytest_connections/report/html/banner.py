@@ -1,67 +1,75 @@
-"""What a reader needs first: each task's main fact, and what may have caused it."""
+"""The sentences at the top of the page: each task's main result, and the notes that may explain it."""
 
-from collections.abc import Iterator
-
+from pytest_connections.report.tables.lifts import against_accepted, change_in_words
 from pytest_connections.report.tables.notes import caveats, gathered
 from pytest_connections.report.tables.sections import arm_label
-from pytest_connections.results.leaderboard import comparable_tasks, standings
+from pytest_connections.results.leaderboard import Standing, comparable_tasks, standings
 from pytest_connections.results.run import Against, Comparison, Program, Run
-from pytest_connections.results.wording import changed, counted, estimated, measured, noise
+from pytest_connections.results.wording import counted, estimated, measured, noise
 
 
 def facts(run: Run) -> list[str]:
-    if run.unmeasured or run.estimate:  # its rates are not the model's, or only a pilot's
+    """States the main results: what optimizing gained, and which model leads.
+
+    There are none for a run that did not measure the model it names, or for the pilot run of an estimate.
+    """
+    if run.unmeasured or run.estimate:
         return []
-    found = []
-    groups = comparable_tasks(run)
-    for tasks in groups:
-        lead = f"{', '.join(tasks)}: " if len(groups) > 1 else ""
+    sentences = []
+    task_groups = comparable_tasks(run)
+    for tasks in task_groups:
+        prefix = f"{', '.join(tasks)}: " if len(task_groups) > 1 else ""
         lifts = [each for each in run.comparisons if each.task in tasks and each.against is Against.BASELINE_PROGRAM]
         if lifts:
-            best = max(lifts, key=lambda lift: lift.changes[0].after - lift.changes[0].before)
-            found.append(lead + _lift(best, run, len(lifts)))
-        found += [lead + fact for fact in _standing(run, tasks, has_lift=bool(lifts))]
-    return found
+            sentences.append(prefix + _largest_lift(lifts, run))
+        sentences += [sentence for task in tasks for sentence in against_accepted(run, task)]
+        ranked = standings(run, *tasks)
+        if len(ranked) > 1 or (ranked and not lifts):  # a lone model's score is already in the sentence on its lift
+            sentences.append(prefix + _leader(ranked, run, with_task=len(tasks) > 1))
+    return sentences
 
 
-def _standing(run: Run, tasks: list[str], *, has_lift: bool) -> Iterator[str]:
-    ranked = standings(run, *tasks)
-    if not ranked or (has_lift and len(ranked) == 1):
-        return
-    leader, *others = ranked
-    name = arm_label(leader.arm, run)
-    if len(tasks) > 1:
-        name = f"{leader.arm.task} on {name}"
-    rate = f"{estimated(leader.rate)} {leader.arm.words.tally}"
-    if not others:
-        yield f"{name}: {rate}, on {counted(leader.rate.examples, 'example')}."
-        return
-    close = sum(each.position == "within noise" for each in others)
-    field = f"{close} of the {len(others)} others within noise of it" if close else "clearly ahead"
-    if close and len(others) == 1:
-        field = "within noise of the other"
-    yield f"{name} leads with {rate}, {field}."
-
-
-def _lift(lift: Comparison, run: Run, among: int) -> str:
+def _largest_lift(lifts: list[Comparison], run: Run) -> str:
+    lift = max(lifts, key=lambda each: each.changes[0].after - each.changes[0].before)
     overall = lift.changes[0]
     before, after = measured(overall)
-    change = f"{changed(overall)} points, {noise(overall)}"
-    largest = f" It is the largest lift of {among}." if among > 1 else ""
-    return f"Optimizing took {run.name_of(lift)} from {before} to {after}: {change}.{largest}"
+    subject = run.name_of(lift) if overall.score == "success" else f"the mean score of {run.name_of(lift)}"
+    among = f" It is the largest lift of {len(lifts)}." if len(lifts) > 1 else ""
+    return f"Optimizing took {subject} from {before} to {after}: {change_in_words(overall)}, {noise(overall)}.{among}"
 
 
-def causes(run: Run) -> list[str]:
+def _leader(ranked: list[Standing], run: Run, *, with_task: bool) -> str:
+    leader, *others = ranked
+    name = f"{leader.arm.task} on {arm_label(leader.arm, run)}" if with_task else arm_label(leader.arm, run)
+    if leader.score == "success":
+        result = f"{estimated(leader.rate)} {leader.arm.words.tally}"
+    else:
+        result = f"a mean score of {estimated(leader.rate)}"
+    if not others:
+        return f"{name}: {result}, on {counted(leader.rate.examples, 'example')}."
+    close = sum(each.position == "within noise" for each in others)
+    if not close:
+        lead = "clearly ahead"
+    elif len(others) == 1:
+        lead = "within noise of the other"
+    else:
+        lead = f"{close} of the {len(others)} others within noise of it"
+    return f"{name} leads with {result}, {lead}."
+
+
+def notes(run: Run) -> list[str]:
+    """Lists what may lie behind the results, such as errors, cut-off replies and examples that were left out."""
     cases = run.cases_by_arm()
     has_compiled = any(arm.program is Program.COMPILED for arm in run.arms)
-    named = [
+    by_name = [
         (run.name_of(arm) + (f" ({arm.program})" if has_compiled else ""), caveats(arm, cases[arm.id]))
         for arm in run.arms
     ]
-    return gathered(named) + run.notes
+    return gathered(by_name) + run.notes
 
 
 def progress(run: Run) -> str:
+    """Says how many cases were played, and out of how many if some were not."""
     planned = sum(arm.selected - arm.skipped for arm in run.arms)
     if len(run.cases) < planned:
         return f"Only {len(run.cases):,} of {counted(planned, 'case')} were played"

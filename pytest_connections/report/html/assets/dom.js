@@ -1,11 +1,16 @@
-// The run's data, and the one way in which it reaches the document.
+// Helpers for every page. They are the only way in which text from a run reaches the document.
+
+const SIGNS = { success: "✓", failure: "✕", error: "!", right: "✓", wrong: "✕", invalid: "!" };
 
 const byId = (id) => document.getElementById(id);
-const number = (count) => count.toLocaleString("en");
-const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-const { arms, groups, plays, texts, pictures, shortening } = JSON.parse(byId("data").textContent);
+const formatCount = (count) => count.toLocaleString("en");
+const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-// Strings become text nodes, so no word of a model's is read as markup.
+// The JSON that page.py wrote into the page.
+const data = JSON.parse(byId("data").textContent);
+
+// Makes an element. Attributes that are undefined and children that are falsy are skipped, and lists are flattened.
+// A string becomes a text node, so nothing that a model wrote is ever read as markup.
 function element(tag, attributes, ...children) {
   const made = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) if (value !== undefined) made.setAttribute(name, value);
@@ -13,24 +18,20 @@ function element(tag, attributes, ...children) {
   return made;
 }
 
-function textElement(index) {
-  const piece = (each) => (typeof each === "number" ? element("img", { src: pictures[each], alt: "A picture" }) : each);
-  return element("div", { class: "text" }, [texts[index]].flat().map(piece));
-}
-
-// The content is made when it is first opened.
-function fold(attributes, summary, content) {
-  const details = element("details", attributes, element("summary", {}, summary));
-  const fill = () => details.children.length === 1 && details.append(content());
+// Gives a <details> its content when it is first opened, which keeps a large page quick.
+function fillWhenOpened(details, makeContent) {
+  const fill = () => details.children.length === 1 && details.append(makeContent());
   if (details.open) fill();
   details.addEventListener("toggle", fill);
   return details;
 }
 
-// In a notebook's frame a link would load the notebook's address, and elsewhere it would drop the list's state.
-for (const link of document.querySelectorAll("nav a")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    byId(link.getAttribute("href").slice(1)).scrollIntoView();
-  });
+// Makes a <details> that is filled when it is first opened.
+function foldElement(attributes, summary, makeContent) {
+  return fillWhenOpened(element("details", attributes, element("summary", {}, summary)), makeContent);
+}
+
+// Makes a label such as "✓ right". `words` has the task's word for each outcome.
+function outcomeBadge(outcome, words) {
+  return element("span", { class: `badge ${outcome}` }, `${SIGNS[outcome]} ${words[outcome]}`);
 }

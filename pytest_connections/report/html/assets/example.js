@@ -1,80 +1,87 @@
-// What opens under a row: the example once, then its plays side by side.
+// What opens under a row of the list: the example once, and then its plays side by side.
 
-const SIGNS = { success: "✓", failure: "✕", error: "!", right: "✓", wrong: "✕", invalid: "!" };
-const ABOUT_THE_EXAMPLE = ["inputs", "expected"];
+const EXAMPLE_SECTIONS = ["inputs", "expected"]; // the other sections differ from play to play
+const hasRepeats = plays.some((play) => play.repeat > 0);
 
-function opened(example, shown) {
+const formatScore = (score) => score.toLocaleString("en", Math.abs(score) < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 });
+const playName = (play) => arms[play.arm].name + (hasRepeats ? `, repeat ${play.repeat}` : "");
+const titled = (title, ...content) => element("div", {}, element("h4", {}, title), content);
+const factList = (facts) => facts.length > 0 && element("ul", { class: "facts" }, facts.map((fact) => element("li", {}, fact)));
+
+function openedExample(example, shown) {
   const first = shown.find((play) => play.view || play.fields.length) ?? shown[0];
-  const pairs = shown.flatMap((play) => flipsOf(play).map((flip) => ({ flip, play })));
-  const paired = new Set(pairs.flatMap(({ flip, play }) => [play, plays[flip.before]]));
-  const rest = shown.filter((play) => !paired.has(play));
-  const about = sections(first.fields.filter(([section]) => ABOUT_THE_EXAMPLE.includes(section)));
-  const isAlone = shown.length === 1 && pairs.length === 0; // else the marks would be those of one play among several
-  const answer = first.view?.answer?.map((row) => rowElement(isAlone ? row : { ...row, mark: "" }, arms[first.arm]));
+  const changed = shown.flatMap((play) => flipsOf(play).map((flip) => ({ flip, play })));
+  const paired = new Set(changed.flatMap(({ flip, play }) => [play, plays[flip.before]]));
+  const unpaired = shown.filter((play) => !paired.has(play));
+  const sections = sectionElements(first.fields.filter(([section]) => EXAMPLE_SECTIONS.includes(section)));
+  // The answer's marks say which parts one play found, so they are dropped where several plays are on show.
+  const isOnePlay = shown.length === 1 && changed.length === 0;
+  const answer = first.view?.answer?.map((row) => tileRow(isOnePlay ? row : { ...row, mark: "" }, arms[first.arm]));
   return element(
     "div",
     { class: "opened" },
-    about.length > 0 && element("div", { class: "fields" }, about),
+    sections.length > 0 && element("div", { class: "fields" }, sections),
     answer && titled("answer", element("div", { class: "answer" }, answer)),
-    pairs.map(({ flip, play }) => beforeAndAfter(flip, play)),
-    rest.length > 0 && element("div", { class: "plays" }, rest.map((play) => panel(play, playName(play), arms[play.arm]))),
-    chips(example.slices),
+    changed.map(({ flip, play }) => beforeAndAfter(flip, play)),
+    unpaired.length > 0 && element("div", { class: "plays" }, unpaired.map((play) => playPanel(play, playName(play), arms[play.arm]))),
+    factList(example.slices),
   );
 }
 
-const playName = (play) => arms[play.arm].name + (hasRepeats ? `, repeat ${play.repeat}` : "");
-const titled = (title, ...content) => element("div", {}, element("h4", {}, title), content);
-const chips = (facts) => facts.length > 0 && element("ul", { class: "facts" }, facts.map((fact) => element("li", {}, fact)));
-
-function badge(outcome, arm) {
-  return element("span", { class: `badge ${outcome}` }, `${SIGNS[outcome]} ${arm.words[outcome]}`);
-}
-
+// Shows a play that changed beside the earlier one.
 function beforeAndAfter(flip, play) {
   const arm = arms[play.arm];
   const before = plays[flip.before];
-  const news = element("b", {}, `Newly ${arm.words[play.outcome]} against ${flip.against}.`);
-  return element(
-    "div",
-    { class: "flip" },
-    element("p", {}, news, ` ${flip.parting}`),
-    element("div", { class: "plays" }, before && panel(before, "Before", arm, flip), panel(play, `After: ${playName(play)}`, arm, flip)),
-  );
+  const news = element("b", {}, `${capitalize(arm.words[flip.direction])} against ${flip.against}.`);
+  const panels = [before && playPanel(before, "Before", arm, flip), playPanel(play, `After: ${playName(play)}`, arm, flip)];
+  return element("div", { class: "flip" }, element("p", {}, news, ` ${flip.parting}`), element("div", { class: "plays" }, panels));
 }
 
-function panel(play, title, arm, parting = {}) {
-  const turns = (play.view?.turns ?? []).map((row, at) =>
-    element("li", { class: at === parting.turn ? "parting" : undefined }, rowElement(row, arm)),
+// Shows one play. `parting` has the indexes of the first turn and call at which it differs from the play beside it.
+function playPanel(play, title, arm, parting = {}) {
+  const turns = (play.view?.turns ?? []).map((row, index) =>
+    element("li", { class: index === parting.turn ? "parting" : undefined }, tileRow(row, arm)),
   );
-  const fields = sections(play.fields.filter(([section]) => !ABOUT_THE_EXAMPLE.includes(section)));
-  const isBare = !play.view && fields.length === 0;
-  // With no view, the calls are the story, so the telling one starts open.
-  const openAt = play.view ? null : (parting.call ?? (play.calls.length === 1 ? 0 : null));
-  const calls = play.calls.map((call, at) => callElement(call, at, at === parting.call, at === openAt));
+  const fields = play.fields.filter(([section]) => !EXAMPLE_SECTIONS.includes(section));
+  const showsPrediction = fields.some(([section]) => section === "prediction");
+  // A view already tells what happened. Without one, the only call, or the first that differs, starts open.
+  const openCall = play.view ? null : (parting.call ?? (play.calls.length === 1 ? 0 : null));
+  const calls = play.calls.map((call, index) => callElement(call, index, { isParting: index === parting.call, isOpen: index === openCall }));
+  const badge = "score" in play ? element("span", { class: "badge graded" }, `score ${formatScore(play.score)}`) : outcomeBadge(play.outcome, arm.words);
   return element(
     "div",
     { class: "play" },
-    element("h3", {}, badge(play.outcome, arm), element("span", {}, title), (play.view || isBare) && element("span", { class: "quiet" }, play.answer)),
+    element("h3", {}, badge, element("span", {}, title), !showsPrediction && element("span", { class: "quiet" }, play.answer)),
     "error" in play && element("div", { class: "problem" }, textElement(play.error)),
     turns.length > 0 && element("ol", { class: "turns" }, turns),
-    fields,
+    sectionElements(fields),
     calls.length > 0 && titled("calls", calls),
     play.callsLeftOut && element("p", { class: "quiet" }, `Calls left out of this page: ${play.callsLeftOut}. \`pytest-connections show\` prints them.`),
-    chips(play.facts),
+    factList([...play.mishaps.map(([kind, count]) => `${kind} × ${count}`), ...play.facts]),
   );
 }
 
-function sections(fields) {
-  const field = ([, name, text]) => element("div", { class: "field" }, name && element("b", {}, name), textElement(text));
-  return [...Map.groupBy(fields, ([section]) => section)].map(([section, found]) => titled(section, found.map(field)));
+// Shows the stored text with this index, with its pictures and with the notes on what was left out of it.
+function textElement(index) {
+  const pieceElement = (piece) => {
+    if (typeof piece === "string") return piece;
+    return "picture" in piece ? element("img", { src: pictures[piece.picture], alt: "A picture" }) : element("i", { class: "quiet" }, piece.note);
+  };
+  return element("div", { class: "text" }, [texts[index]].flat().map(pieceElement));
 }
 
-function callElement([title, facts, request, reply, error], at, isParting, isOpen) {
-  const passage = ([role, text, hidden]) => [
+function sectionElements(fields) {
+  const field = ([, name, text]) => element("div", { class: "field" }, name && element("b", {}, name), textElement(text));
+  return [...Map.groupBy(fields, ([section]) => section)].map(([section, own]) => titled(section, own.map(field)));
+}
+
+// Shows a model call as a line that opens on its request and reply. The tools that it called are always in sight.
+function callElement({ title, facts, request, reply, error, tools = [] }, index, { isParting, isOpen }) {
+  const passage = ([role, text, foldLabel]) => [
     role && element("h5", { class: role === "tool error" ? "failure" : undefined }, role),
-    hidden ? fold({ class: "folded" }, hidden, () => textElement(text)) : textElement(text),
+    foldLabel ? foldElement({ class: "folded" }, foldLabel, () => textElement(text)) : textElement(text),
   ];
-  const content = () =>
+  const makeContent = () =>
     element(
       "div",
       {},
@@ -86,21 +93,31 @@ function callElement([title, facts, request, reply, error], at, isParting, isOpe
         error && element("div", { class: "problem text" }, error),
       ),
     );
-  const summary = [element("b", {}, `${at + 1}. ${title}`), " ", element("span", { class: "quiet" }, error ? "failed" : facts)];
-  return fold({ class: isParting ? "call parting" : "call", open: isOpen ? "" : undefined }, summary, content);
+  const toolLine = ([call, result, hasFailed]) =>
+    element(
+      "span",
+      { class: "tool" },
+      element("code", {}, plainText(call)),
+      plainText(result) && element("span", { class: hasFailed ? "failure" : "quiet" }, ` ${hasFailed ? "raised" : "→"} ${plainText(result)}`),
+    );
+  const summary = [element("b", {}, `${index + 1}. ${title}`), " ", element("span", { class: "quiet" }, error ? "failed" : facts), tools.map(toolLine)];
+  return foldElement({ class: isParting ? "call parting" : "call", open: isOpen ? "" : undefined }, summary, makeContent);
 }
 
-// A colour has a letter too, for readers who cannot tell it by eye.
-function tinted(made, name, arm) {
-  const color = arm.colors.find(([each]) => each === name)?.[1];
-  if (/^#[\da-f]{3,8}$/i.test(color)) made.style.setProperty("--tint", color);
-  if (name) Object.assign(made.dataset, { letter: [...name][0].toUpperCase() });
-  if (name) made.title = name;
-  return made;
+// Gives an element the arm's colour of this name, and the name's first letter for readers who cannot tell colours apart.
+function tint(target, colorName, arm) {
+  const color = arm.colors.find(([name]) => name === colorName)?.[1];
+  if (/^#[\da-f]{3,8}$/i.test(color)) target.style.setProperty("--tint", color);
+  if (colorName) {
+    target.dataset.letter = [...colorName][0].toUpperCase();
+    target.title = colorName;
+  }
+  return target;
 }
 
-function rowElement({ tiles = [], colors = [], mark = "", label = "", note = "" }, arm) {
-  const tile = (text, at) => tinted(element("span", { class: "tile" }, text), colors[colors.length > 1 ? at : 0], arm);
+// Shows one row of a view, such as a guess. results/view.py describes its fields.
+function tileRow({ tiles = [], colors = [], mark = "", label = "", note = "" }, arm) {
+  const tile = (text, index) => tint(element("span", { class: "tile" }, text), colors[colors.length > 1 ? index : 0], arm);
   return element(
     "div",
     { class: `move ${mark}` },
@@ -109,8 +126,8 @@ function rowElement({ tiles = [], colors = [], mark = "", label = "", note = "" 
   );
 }
 
-// A view's answer in small: a square for each part, tinted if it was found.
-function pips(view, arm) {
-  const pip = ({ mark, colors }) => tinted(element("span", {}), mark === "right" && (colors?.[0] ?? "✓"), arm);
-  return element("span", { class: "pips", role: "img", "aria-label": view.summary }, view.answer.map(pip));
+// Sums up a view as a small square for each part of its answer, coloured if the part was found.
+function answerSquares(view, arm) {
+  const square = ({ mark, colors }) => tint(element("span", {}), mark === "right" && (colors?.[0] ?? "✓"), arm);
+  return element("span", { class: "squares", role: "img", "aria-label": view.summary }, view.answer.map(square));
 }

@@ -1,198 +1,179 @@
-// The list of examples. The address holds its state, and only one page of it is in the document at a time.
+// Draws the list of examples and its controls from the state. Only one page of it is in the document at a time.
 
 const PAGE_SIZE = 25;
-const DEFAULTS = { task: "0", arm: "", filter: "all", q: "", sort: "", against: "", expected: "", predicted: "", page: "1", open: "" };
-const hasRepeats = plays.some((play) => play.repeat > 0);
-let state = DEFAULTS;
 
-const flipsOf = (play) => (play.flips ?? []).filter(({ against }) => !state.against || against === state.against);
-const is = (outcome) => (play) => play.outcome === outcome;
-const isNewly = (outcome) => (play) => play.outcome === outcome && flipsOf(play).length > 0;
-const isUnstable = (shown) => shown.some((a) => is("success")(a) && shown.some((b) => a.arm === b.arm && is("failure")(b)));
-const FILTERS = new Map([
-  ["all", { name: () => "All", fits: () => true }],
-  ["success", { name: (words) => capital(words.success), fits: (shown) => shown.some(is("success")) }],
-  ["failure", { name: (words) => capital(words.failure), fits: (shown) => shown.some(is("failure")) }],
-  ["error", { name: () => "Errored", fits: (shown) => shown.some(is("error")) }],
-  ["worse", { name: (words) => `Newly ${words.failure}`, fits: (shown) => shown.some(isNewly("failure")) }],
-  ["better", { name: (words) => `Newly ${words.success}`, fits: (shown) => shown.some(isNewly("success")) }],
-  ["unstable", { name: () => "Unstable", fits: isUnstable }],
-]);
+const chosenGroup = () => groups.find((_, index) => String(index) === state.task) ?? groups[0];
 
-function prepare(group) {
-  for (const example of group.examples) example.plays = example.plays.map((index) => plays[index]);
-  group.classes = new Set(group.examples.map((example) => example.class).filter((name) => name !== null).sort());
-  group.sides = [...new Set(group.examples.flatMap((each) => each.plays.flatMap(flipsOf)).map((flip) => flip.against))];
+// Adds to a group of tasks what the list needs and can work out from the data.
+function prepareGroup(group) {
   const own = group.arms.map((index) => arms[index]);
-  // Columns are narrow, so they drop the path that all models share, and keep the part that differs.
-  const paths = own[0].label.match(/^[^[(]*\//)?.[0].split(/(?<=\/)/) ?? [];
-  while (!own.every((arm) => arm.label.startsWith(paths.join("")))) paths.pop();
+  for (const example of group.examples) example.plays = example.plays.map((index) => plays[index]);
+  group.words = own[0].words;
+  group.isGraded = own.some((arm) => arm.isGraded);
+  group.classes = new Set(group.examples.map((example) => example.class).filter((name) => name !== null).sort());
+  group.earlierSides = [...new Set(group.examples.flatMap((example) => example.plays.flatMap(flipsOf)).map((flip) => flip.against))];
+  // Columns are narrow, so their names drop the prefix that all the models share, such as "openrouter/openai/".
+  const prefix = own[0].label.match(/^[^[(]*\//)?.[0].split(/(?<=\/)/) ?? [];
+  while (!own.every((arm) => arm.label.startsWith(prefix.join("")))) prefix.pop();
   for (const arm of own) {
     const task = own.some((other) => other.task !== arm.task) ? `${arm.task}: ` : "";
     arm.name = task + arm.label;
-    arm.short = task + arm.label.slice(paths.join("").length);
+    arm.shortName = task + arm.label.slice(prefix.join("").length);
   }
 }
 
-// What is particular to a play. Rules, prompts and a game's stock feedback would match every case.
-function searchText(play) {
-  const fields = play.fields.filter(([section]) => section !== "feedback" || !(play.view || arms[play.arm].hasRules));
-  const said = play.calls.flatMap(([, , request, reply]) => [...request.filter(([role]) => role.startsWith("tool ")), ...reply]);
-  const rows = [...(play.view?.answer ?? []), ...(play.view?.turns ?? [])];
-  const drawn = rows.map(({ tiles, label, note, mark }) => [tiles, label, note, mark === "invalid" ? mark : ""]);
-  const stored = [play.error, ...fields.map((field) => field[2]), ...said.map((passage) => passage[1])].map((index) => texts[index]);
-  return [play.answer, play.facts.filter((fact) => fact.includes("×")), drawn, stored].flat(Infinity).join("\n").toLowerCase();
+// Shows how a play went, as its score or as the sign of its outcome.
+function markElement(play, arm) {
+  if ("score" in play) return element("b", { class: "mark graded", title: "score" }, formatScore(play.score));
+  return element("b", { class: `mark ${play.outcome}`, role: "img", "aria-label": arm.words[play.outcome] }, SIGNS[play.outcome]);
 }
 
-function search(group, columns) {
-  const query = state.q.trim().toLowerCase();
-  const terms = query.split(/\s+/).filter(Boolean);
-  const confused = (example, play) =>
-    play.arm === matrixArm(group) && !is("error")(play) && example.class === state.expected && predictedClass(play, group) === state.predicted;
-  const mentions = ({ example, shown }, term) =>
-    [example.id, ...example.slices].join("\n").toLowerCase().includes(term) ||
-    shown.some((play) => (play.text ??= searchText(play)).includes(term));
-  const found = group.examples
-    .map((example) => ({ example, shown: example.plays.filter((play) => columns.includes(play.arm)) }))
-    .filter(({ example, shown }) => shown.some((play) => !state.predicted || confused(example, play)))
-    .filter((row) => terms.every((term) => mentions(row, term)));
-  if (state.sort) found.sort((a, b) => b.shown.filter(is("failure")).length - a.shown.filter(is("failure")).length);
-  // An id such as 3 is in many a reply, so the case that it names comes first.
-  const isNamed = ({ example }) => Number(example.id.toLowerCase() === query);
-  return found.sort((a, b) => isNamed(b) - isNamed(a));
-}
-
-const chosenArm = (group) => group.arms.find((index) => String(index) === state.arm);
-const matrixArm = (group) => chosenArm(group) ?? group.arms.at(-1);
-
-function cellElement(shown, index) {
-  const [arm, own] = [arms[index], shown.filter((play) => play.arm === index)];
-  const name = element("span", { class: "arm" }, arm.short);
-  if (!own.length) return element("span", { class: "cell quiet" }, name, "not played");
-  const play = own.find((each) => flipsOf(each).length) ?? own.find((each) => !is("success")(each)) ?? own[0];
-  const signs = own.map(({ outcome }) => element("b", { class: `mark ${outcome}`, role: "img", "aria-label": arm.words[outcome] }, SIGNS[outcome]));
-  const said = "error" in play ? String(texts[play.error]) : play.answer || arm.words[play.outcome];
+// Shows one arm's part of a row: a mark for each repeat, and the answer of the repeat that is most worth reading.
+function cellElement(shown, armIndex) {
+  const arm = arms[armIndex];
+  const repeats = shown.filter((play) => play.arm === armIndex);
+  const name = element("span", { class: "arm" }, arm.shortName);
+  if (repeats.length === 0) return element("span", { class: "cell quiet" }, name, "not played");
+  const merit = (play) => play.score ?? { success: 1, failure: 0, error: -Number.MAX_VALUE }[play.outcome];
+  const play = repeats.find((each) => flipsOf(each).length) ?? repeats.toSorted((a, b) => merit(a) - merit(b))[0];
+  const answer = "error" in play ? plainText(play.error) : play.answer || arm.words[play.outcome];
+  const hasSquares = play.view?.answer?.length > 1 && !("error" in play);
+  const directions = new Set(flipsOf(play).map((flip) => flip.direction));
   return element(
     "span",
     { class: "cell" },
     name,
-    signs,
-    play.view?.answer?.length > 1 && !is("error")(play) ? pips(play.view, arm) : element("span", { class: "said", title: said }, said),
-    flipsOf(play).length > 0 && element("span", { class: `badge ${play.outcome}` }, `newly ${arm.words[play.outcome]}`),
+    repeats.map((each) => markElement(each, arm)),
+    hasSquares ? answerSquares(play.view, arm) : element("span", { class: "said", title: answer }, answer),
+    [...directions].map((direction) => element("span", { class: `badge ${direction}` }, arm.words[direction])),
   );
 }
 
-function exampleElement({ example, shown }, columns) {
-  const expected = example.expected && element("span", { class: "expected" }, element("span", { class: "quiet" }, "expected "), example.expected);
+function rowElement({ example, shown }, columns) {
   const title = element("span", { class: "title" }, element("b", { class: "id" }, example.id), " ", element("span", { class: "quiet" }, example.question));
-  const summary = [element("span", { class: "about" }, title, expected), columns.map((index) => cellElement(shown, index))];
+  const expected = example.expected && element("span", { class: "expected" }, element("span", { class: "quiet" }, "expected "), example.expected);
+  const summary = [element("span", { class: "about" }, title, expected), columns.map((armIndex) => cellElement(shown, armIndex))];
   const openIds = () => state.open.split("\n").filter(Boolean);
-  const row = fold({ class: "case", open: openIds().includes(example.id) ? "" : undefined }, summary, () => opened(example, shown));
+  const row = foldElement({ class: "case", open: openIds().includes(example.id) ? "" : undefined }, summary, () => openedExample(example, shown));
   row.addEventListener("toggle", () => {
+    // The event also comes for a row that was drawn open, and for one that is no longer in the list.
+    if (!row.isConnected || row.open === openIds().includes(example.id)) return;
     const others = openIds().filter((id) => id !== example.id);
-    if (row.isConnected) remember({ open: (row.open ? [...others, example.id] : others).join("\n") });
+    state = { ...state, open: (row.open ? [...others, example.id] : others).join("\n") };
+    saveAddress("cases", { asNewEntry: false });
   });
   return row;
 }
 
-function showControls(group, found) {
-  const { words } = arms[group.arms[0]];
-  const options = (id, entries, value) => {
-    byId(id).replaceChildren(...entries.map(([label, value]) => new Option(label, value)));
-    byId(id).value = value;
+function drawMenus(group) {
+  const drawMenu = (id, options, chosen, isUseful) => {
+    byId(id).replaceChildren(...options.map(([label, value]) => new Option(label, value)));
+    byId(id).value = chosen;
+    byId(id).hidden = !isUseful;
   };
-  options("task", groups.map(({ name }, index) => [name, index]), groups.indexOf(group));
-  options("arm", [["All models", ""], ...group.arms.map((index) => [arms[index].short, index])], chosenArm(group) ?? "");
-  options("sort", [["In the data's order", ""], [`Most often ${words.failure} first`, "failures"]], state.sort && "failures");
-  const sides = group.sides.map((side) => [`Newly against ${side}`, side]);
-  options("against", [["Newly against any side", ""], ...sides], group.sides.includes(state.against) ? state.against : "");
-  byId("against").hidden = sides.length < 2;
-  byId("task").hidden = groups.length < 2;
-  byId("arm").hidden = group.arms.length < 2;
-  byId("sort").hidden = group.arms.length < 2 && !hasRepeats;
+  const models = group.arms.map((index) => [arms[index].shortName, index]);
+  const sides = group.earlierSides.map((side) => [`Changed against ${side}`, side]);
+  const orders = ordersOf(group).map(({ label, value }) => [label, value]);
+  drawMenu("task", groups.map(({ name }, index) => [name, index]), groups.indexOf(group), groups.length > 1);
+  drawMenu("arm", [["All models", ""], ...models], chosenArm(group) ?? "", models.length > 1);
+  drawMenu("against", [["Changed against any side", ""], ...sides], state.against, sides.length > 1);
+  drawMenu("sort", orders, chosenOrder(group).value, group.isGraded || models.length > 1 || hasRepeats);
   if (byId("search").value !== state.q) byId("search").value = state.q;
-  for (const button of byId("filters").children) {
-    const { name, fits } = FILTERS.get(button.value);
-    button.replaceChildren(`${name(words)} `, element("span", {}, number(found.filter(({ shown }) => fits(shown)).length)));
-    button.setAttribute("aria-pressed", button.value === state.filter);
-    button.hidden = button.value !== state.filter && !group.examples.some((example) => fits(example.plays));
-  }
-  const hadFocus = byId("confusion").contains(document.activeElement) && document.activeElement.title;
-  byId("confusion").replaceChildren(...(group.classes.size ? confusion(group, matrixArm(group), state, change) : []));
-  [...byId("confusion").querySelectorAll("button")].find((button) => button.title === hadFocus)?.focus();
 }
 
-function show() {
-  const group = groups.find((_, index) => String(index) === state.task) ?? groups[0];
-  const columns = chosenArm(group) === undefined ? group.arms : [chosenArm(group)];
-  if (!group.sides.includes(state.against)) state = { ...state, against: "" };
-  const found = search(group, columns);
-  showControls(group, found);
-  const rows = found.filter(({ shown }) => FILTERS.get(state.filter).fits(shown));
+// Each button counts the rows that it would show. One that could never show any is hidden.
+function drawFilters(group, rows) {
+  for (const button of byId("filters").children) {
+    const { label, accepts } = FILTERS.get(button.value);
+    const count = rows.filter(({ shown }) => accepts(shown)).length;
+    button.replaceChildren(`${capitalize(label(group.words))} `, element("span", {}, formatCount(count)));
+    button.setAttribute("aria-pressed", button.value === state.filter);
+    button.hidden = button.value !== state.filter && !group.examples.some((example) => accepts(example.plays));
+  }
+}
+
+// Draws the matrix, and above the list a line that names its chosen cell.
+function drawConfusion(group) {
+  const matrix = byId("confusion");
+  // The cells are made anew, so the keyboard's focus has to be handed to the new one.
+  const focusedTitle = matrix.contains(document.activeElement) && document.activeElement.title;
+  matrix.replaceChildren(...(group.classes.size ? confusionElements(group, changeState) : []));
+  [...matrix.querySelectorAll("button")].find((button) => button.title === focusedTitle)?.focus();
+  byId("chosen-cell").hidden = !state.predicted;
+  byId("chosen-cell").firstElementChild.textContent = `Only where ${arms[matrixArm(group)].name} took ${state.expected} for ${state.predicted}`;
+}
+
+function drawPage(rows, columns) {
   const pages = Math.max(1, Math.ceil(rows.length / PAGE_SIZE));
   const page = Math.min(pages, Math.max(1, parseInt(state.page) || 1));
   const [start, end] = [(page - 1) * PAGE_SIZE, Math.min(page * PAGE_SIZE, rows.length)];
-  const names = columns.map((index) => element("span", { title: arms[index].name }, arms[index].short));
+  const names = columns.map((index) => element("span", { title: arms[index].name }, arms[index].shortName));
   byId("list").style.setProperty("--columns", columns.length);
   byId("list").className = columns.length > 1 ? "several" : "";
   byId("list").replaceChildren(
     element("div", { class: "heads quiet" }, element("span", {}, "example"), names),
-    ...rows.slice(start, end).map((row) => exampleElement(row, columns)),
+    ...rows.slice(start, end).map((row) => rowElement(row, columns)),
   );
-  byId("count").textContent = rows.length ? `${number(start + 1)} to ${number(end)} of ${number(rows.length)}` : "No case matches.";
+  byId("count").textContent = rows.length ? `${formatCount(start + 1)} to ${formatCount(end)} of ${formatCount(rows.length)}` : "No case matches.";
   for (const [id, target] of [["previous", page - 1], ["next", page + 1]]) {
-    // Not `disabled`, which would drop the keyboard's focus on the last page.
+    // A button that is really `disabled` would drop the keyboard's focus.
     byId(id).setAttribute("aria-disabled", target < 1 || target > pages);
     Object.assign(byId(id), { value: target, hidden: pages < 2 });
   }
 }
 
-function remember(changes) {
-  state = { ...state, ...changes };
-  const query = new URLSearchParams(Object.entries(state).filter(([name, value]) => value !== DEFAULTS[name]));
-  // A notebook's frame has no address of its own.
-  if (location.protocol !== "about:") history.replaceState(null, "", query.size ? `#cases?${query}` : "#cases");
+function drawList() {
+  if (!byId("cases")) return;
+  const group = chosenGroup();
+  // The address may have been typed by hand, or come from another run's page.
+  if (!group.earlierSides.includes(state.against)) state = { ...state, against: "" };
+  if (!FILTERS.has(state.filter)) state = { ...state, filter: "all" };
+
+  const columns = chosenArm(group) === undefined ? group.arms : [chosenArm(group)];
+  const rows = findRows(group, columns);
+  drawMenus(group);
+  drawFilters(group, rows);
+  drawConfusion(group);
+  drawPage(rows.filter(({ shown }) => FILTERS.get(state.filter).accepts(shown)), columns);
 }
 
-function change(changes) {
-  remember({ page: "1", open: "", ...changes });
-  show();
-}
-
-function followAddress() {
-  const query = new URLSearchParams(location.hash.match(/^#cases\?(.*)/)?.[1]);
-  state = Object.fromEntries(Object.entries(DEFAULTS).map(([name, value]) => [name, query.get(name) ?? value]));
-  if (!FILTERS.has(state.filter)) state.filter = "all";
-  show();
-  if (query.size) (document.querySelector(".case[open]") ?? byId("cases")).scrollIntoView();
+// Applies a choice of the reader's, starting again from the first page. Back undoes it, unless `asNewEntry` is false.
+function changeState(changes, { asNewEntry = true } = {}) {
+  state = { ...state, page: "1", open: "", ...changes };
+  saveAddress("cases", { asNewEntry });
+  drawList();
 }
 
 function turnPage({ currentTarget: button }) {
   if (button.getAttribute("aria-disabled") === "true") return;
-  change({ page: button.value });
-  byId("controls").scrollIntoView();
+  changeState({ page: button.value });
+  moveTo(byId("controls"));
 }
 
-// Followed here, because in a notebook's frame a link would load the notebook's address.
-function followLink(event) {
-  event.preventDefault();
-  change({ ...DEFAULTS, ...Object.fromEntries(new URLSearchParams(event.target.getAttribute("href").split("?")[1])) });
-  byId("cases").scrollIntoView();
+function listenToControls() {
+  const onChange = (id, changesFor) => byId(id).addEventListener("change", ({ target }) => changeState(changesFor(target.value)));
+  onChange("task", (task) => ({ ...DEFAULT_STATE, task }));
+  onChange("arm", (arm) => ({ arm, ...NO_CELL }));
+  onChange("sort", (sort) => ({ sort }));
+  onChange("against", (against) => ({ against }));
+  for (const filter of FILTERS.keys()) {
+    const button = element("button", { type: "button", value: filter });
+    button.addEventListener("click", () => changeState({ filter }));
+    byId("filters").append(button);
+  }
+  // A whole search is one step for Back, however many letters it has.
+  byId("search").addEventListener("input", ({ target }) => changeState({ q: target.value }, { asNewEntry: state.q === "" }));
+  byId("clear-cell").addEventListener("click", () => {
+    changeState(NO_CELL);
+    byId("filters").querySelector("[aria-pressed=true]").focus(); // the button that had the focus is now hidden
+  });
+  for (const id of ["previous", "next"]) byId(id).addEventListener("click", turnPage);
+  narrowScreen.addEventListener("change", () => drawConfusion(chosenGroup()));
 }
 
 if (byId("cases")) {
-  groups.forEach(prepare);
-  byId("shortening").textContent = shortening;
-  for (const filter of FILTERS.keys()) {
-    byId("filters").append(element("button", { type: "button", value: filter }));
-    byId("filters").lastChild.addEventListener("click", () => change({ filter }));
-  }
-  byId("search").addEventListener("input", ({ target }) => change({ q: target.value }));
-  byId("task").addEventListener("change", ({ target }) => change({ ...DEFAULTS, task: target.value }));
-  byId("arm").addEventListener("change", ({ target }) => change({ arm: target.value, expected: "", predicted: "" }));
-  for (const id of ["sort", "against"]) byId(id).addEventListener("change", ({ target }) => change({ [id]: target.value }));
-  for (const id of ["previous", "next"]) byId(id).addEventListener("click", turnPage);
-  for (const link of document.querySelectorAll(".links a")) link.addEventListener("click", followLink);
-  addEventListener("hashchange", followAddress);
-  followAddress();
+  groups.forEach(prepareGroup);
+  byId("left-out").textContent = data.leftOut;
+  listenToControls();
 }
+followAddresses(drawList);
