@@ -18,10 +18,10 @@ import numpy as np
 from tabulate import tabulate
 
 from pytest_connections.results.comparison.baseline import Baseline
-from pytest_connections.results.comparison.compare import EARLY_SHARE
 from pytest_connections.results.comparison.early import GROWTH_BETWEEN_LOOKS, EarlyStop
 from pytest_connections.results.run import Arm, Case, Run
 from pytest_connections.results.stats import fixed, permutation, sequential
+from pytest_connections.results.stats.inference import EARLY_SHARE
 
 DATA_SETS = ("gsm", "med_qa", "legalbench")
 ALPHA = fixed.ALPHA / 2  # of overall success, where there are other rows

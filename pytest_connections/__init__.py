@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pytest_connections.connections.solver import ConnectionsSolver as ConnectionsSolver
     from pytest_connections.connections.task import Connections as Connections
     from pytest_connections.kind import Kind as Kind
+    from pytest_connections.metrics.extraction import ExtractionF1 as ExtractionF1
+    from pytest_connections.metrics.ratio import Ratio as Ratio
     from pytest_connections.results.run import Words as Words
     from pytest_connections.results.view import Row as Row
     from pytest_connections.results.view import View as View
@@ -25,8 +27,10 @@ _MODULES = {
     "Connections": "connections.task",
     "ConnectionsSolver": "connections.solver",
     "DeducingSolver": "connections.deducing",
+    "ExtractionF1": "metrics.extraction",
     "Kind": "kind",
     "Option": "_util.option",
+    "Ratio": "metrics.ratio",
     "Row": "results.view",
     "Task": "task",
     "View": "results.view",

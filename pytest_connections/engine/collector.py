@@ -104,7 +104,6 @@ class Collector:
             self._cases[case.play] = case
             if refusal := self._refusal(case):
                 self.stop(Stopped(StopCause.UNMEASURABLE, refusal))
-                self._early = None
             if self._early and self._early.add(case):
                 self._settled.add(case.arm)
             if self._config.max_cost and len(self._cases) in _CASES_BEFORE_A_FORECAST:
@@ -149,10 +148,8 @@ class Collector:
         plan, config = self._plan, self._config
         cases = [self._cases[each.play] for each in plan.cases if each.play in self._cases]
         cases_of = by_arm(plan.arms, cases)
-        for arm in plan.arms:
-            arm.skipped = sum(each.arm == arm.id and play not in self._cases for play, each in self._skipped.items())
-            judges = {call.model for case in cases_of[arm.id] for call in case.calls if call.asker is Asker.METRIC}
-            arm.judge = ", ".join(sorted(judges)) or arm.judge
+        arms = [self._as_played(arm, cases_of[arm.id]) for arm in plan.arms]
+        for arm in arms:
             if problem := _never_called(arm, cases_of[arm.id], is_named=bool(config.model)):
                 self.disqualify(problem)
         texts = {
@@ -167,10 +164,17 @@ class Collector:
             versions={name: version(name) for name in ("pytest-connections", "dspy")},
             usage=self._budget.total,
             shard=config.shard,
-            arms=plan.arms,
+            arms=arms,
             cases=cases,
             **self._secrets.scrub_data(texts) | git_state(config.root),
         )
+
+    def _as_played(self, planned: Arm, cases: list[Case]) -> Arm:
+        """A planned arm with what only play could show: its skips, its judge, and whether it stopped early."""
+        skipped = sum(each.arm == planned.id and play not in self._cases for play, each in self._skipped.items())
+        judges = {call.model for case in cases for call in case.calls if call.asker is Asker.METRIC}
+        arm = planned.model_copy(update={"skipped": skipped, "judge": ", ".join(sorted(judges)) or planned.judge})
+        return self._early.recorded(arm) if self._early else arm
 
     def judge(self, run: Run) -> Run:
         config = self._config

@@ -171,9 +171,9 @@ def with_estimate(
     estimate = JobEstimate(
         pilot_cases=sum(map(len, cases.values())), forecasts=forecasts, notes=[*dict.fromkeys(notes)]
     )
-    for arm in run.arms:
-        arm.gates = []
-    return run.model_copy(update={"estimate": estimate, "stopped": "This was an estimate, so nothing was judged."})
+    arms = [arm.model_copy(update={"gates": []}) for arm in run.arms]
+    stopped = "This was an estimate, so nothing was judged."
+    return run.model_copy(update={"arms": arms, "estimate": estimate, "stopped": stopped})
 
 
 def _compile(variant: Variant, optimizer: Any, pilots: Mapping[Any, _Pilot], config: Config) -> Iterator[Forecast]:

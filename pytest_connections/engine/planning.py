@@ -47,7 +47,7 @@ def make_plan(jobs: list[Job], config: Config, gateway: Gateway, *, is_biased: b
     cases = [job.planned for job in jobs]
     is_playable = not any(variant.stale for variant in selected)
     if is_playable:
-        attach(gates, arms, cases)
+        arms = attach(gates, arms, cases)
     return Plan.model_construct(arms=arms, cases=cases, notes=list(dict.fromkeys(notes)), is_playable=is_playable)
 
 

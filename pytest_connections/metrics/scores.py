@@ -12,6 +12,7 @@ from typing import Any
 import dspy
 
 from pytest_connections._util.writing import encodable
+from pytest_connections.metrics.ratio import Ratio
 from pytest_connections.task import Task
 
 
@@ -23,11 +24,13 @@ class Scored:
         scores: Every number, by name. It always has `score`, and has `success` unless the case is graded.
         feedback: The metric's `feedback` field, which is written for an optimizer or a person to read.
         texts: Its other fields that are not numbers, such as `reasoning`.
+        ratios: The numerator and denominator of each `Ratio`. A declared one is in `scores` too, if it has a value.
     """
 
     scores: dict[str, float]
     feedback: str = ""
     texts: dict[str, str] = field(default_factory=dict)
+    ratios: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def success(self) -> bool | None:
@@ -37,7 +40,7 @@ class Scored:
     @property
     def case_fields(self) -> dict[str, Any]:
         """The fields of a `Case` that come from the metric, apart from the feedback."""
-        return {"success": self.success, "scores": self.scores, "texts": self.texts}
+        return {"success": self.success, "scores": self.scores, "texts": self.texts, "ratios": self.ratios}
 
 
 def read_scores(task: Task, answer: Any) -> Scored:
@@ -53,10 +56,13 @@ def read_scores(task: Task, answer: Any) -> Scored:
     declared = ("score", "success", *task.scores, *task.counts)
     given = dict(_flattened(answer if _has_fields(answer) else {"score": answer}, whole=(*declared, "feedback")))
     feedback = str(given.pop("feedback", None) or "")
+    ratios = _take_ratios(task, given)
     for name in declared:
         if name in given and not _is_number(given[name]):
             raise TypeError(f"The metric of {task.name} gave {given[name]!r} as {name}, which is not a number.")
-    deciding = _deciding_values(task, given)
+    given |= {name: above / below for name, (above, below) in ratios.items() if below and name in declared}
+    # If the only scores are ratios with nothing to divide by, there was nothing to get wrong.
+    deciding = _deciding_values(task, given) or [1.0 for name in task.scores if name in ratios]
     if not deciding:
         raise ValueError(f"The metric of {task.name} gave no score to judge by: {answer!r}. Add a `score` field.")
 
@@ -65,12 +71,23 @@ def read_scores(task: Task, answer: Any) -> Scored:
     scores["score"] = fmean(map(float, deciding))
     if (success := _success(task, given, deciding)) is not None:
         scores["success"] = float(success)
-    return Scored(scores, feedback, texts)
+    return Scored(scores, feedback, texts, ratios)
 
 
 def missed(task: Task) -> Scored:
     """The scores of a case in which the model gave no answer. It scores 0, as it does in `dspy.Evaluate`."""
     return Scored(dict.fromkeys(["success", "score", *task.scores], 0.0))
+
+
+def _take_ratios(task: Task, given: dict[str, Any]) -> dict[str, tuple[float, float]]:
+    """Remove each `Ratio` from the metric's fields, and return them."""
+    ratios = {name: given.pop(name) for name, value in list(given.items()) if isinstance(value, Ratio)}
+    if ratios.keys() & {"score", "success"}:
+        raise TypeError(
+            f"The metric of {task.name} gave a Ratio as a case's own score. Give it another name, as in "
+            '{"recall": Ratio(found, expected)}, and add that name to the task\'s scores.'
+        )
+    return {name: (float(ratio.numerator), float(ratio.denominator)) for name, ratio in ratios.items()}
 
 
 def _deciding_values(task: Task, given: Mapping[str, Any]) -> list[Any]:

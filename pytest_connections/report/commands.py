@@ -43,7 +43,7 @@ def report(args: Namespace) -> int:
     names = args.runs or [_find(None, folder)]
     run = merge([(str(path), read_run(_find(path, folder))) for path in names])
     try:
-        attach(gates, run.arms, run.cases)
+        run = run.model_copy(update={"arms": attach(gates, run.arms, run.cases)})
     except UsageError:
         if judge(run).verdict is not Verdict.INCOMPLETE:  # in an incomplete run, the slice may be in a missing shard
             raise

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.results.measure import by_slice, estimate, pass_rates
 from pytest_connections.results.run import Arm, Case, Run, known_sum
+from pytest_connections.results.stats.classes import f1_names
 from pytest_connections.results.wording import counted
 from pytest_connections.storage.run_file import dump_run
 
@@ -137,14 +138,14 @@ def _params(run: Run, arm: Arm) -> dict[str, object]:
 
 def _metrics(run: Run, arm: Arm, cases: list[Case]) -> Iterator[tuple[str, float | None]]:
     """Yields each metric's name and value. The value is None where it is unknown."""
-    for score in [*arm.score_names, *arm.undeclared]:
+    for score in [*arm.score_names, *f1_names(arm, cases), *arm.undeclared]:
         if found := estimate(arm, cases, score):
             yield _key(score), found.mean
             yield from zip([f"{_key(score)}.low", f"{_key(score)}.high"], found.interval or (), strict=False)
     for (name, value), sliced in by_slice(cases).items():
         if found := estimate(arm, sliced):
             yield _key(arm.headline, name, value), found.mean
-    if not arm.is_graded and (repeated := pass_rates(cases)):
+    if repeated := pass_rates(arm, cases):
         k, ever, always = repeated
         yield from {f"pass_at_{k}": ever, f"pass_all_{k}": always}.items()
     for comparison in run.comparisons:

@@ -9,7 +9,7 @@ from pytest_connections.report import flips, prompt_diff
 from pytest_connections.report.tables import sections
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.prompts import diff_prompts
-from pytest_connections.results.run import BASELINE_CHECK, Against, Check, Run, Verdict
+from pytest_connections.results.run import Against, Check, CheckKind, Run, Verdict
 from pytest_connections.results.wording import counted, listed
 
 WIDTH = 100
@@ -81,7 +81,7 @@ def _checks(run: Run, verbose: bool) -> str:
 def _is_in_table(check: Check, run: Run) -> bool:
     """Whether a passed check needs no line, because the comparison's table shows it. A tolerated drop needs one."""
     dropped = {(each.task, each.model) for each in run.comparisons if each.regressions}
-    return check.name == BASELINE_CHECK and (check.task, check.model) not in dropped
+    return check.kind is CheckKind.BASELINE and (check.task, check.model) not in dropped
 
 
 def _check(check: Check, run: Run) -> str:

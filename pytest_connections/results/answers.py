@@ -37,7 +37,8 @@ class Rescored(BaseModel, frozen=True):
     """What today's metric gave a baseline's answer. `predicted` is the answer's class, if the task is a classifier."""
 
     scores: dict[str, float]
-    predicted: str | None = None
+    ratios: dict[str, tuple[float, float]] = {}
+    predicted: str | tuple[str, ...] | None = None
 
 
 class WhyStored(StrEnum):

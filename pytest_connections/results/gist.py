@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pytest_connections.results.run import Case
+from pytest_connections.results.run import Case, Labels
 
 LONGEST = 120
 
@@ -54,7 +54,7 @@ def labels_of(case: Case) -> object:
 def expected_of(case: Case) -> str:
     """The expected answer in one line: the labels that the program predicts, or else all but the slices, by name."""
     if case.expected is not None:
-        return shortened(case.expected)
+        return _labels(case.expected)
     if case.view:
         return ""
     labels, prediction = labels_of(case), case.detail.get("prediction")
@@ -68,10 +68,14 @@ def expected_of(case: Case) -> str:
     return _joined([f"{name}: {_joined(value)}" for name, value in labels.items()])
 
 
+def _labels(labels: Labels) -> str:
+    return shortened(labels if isinstance(labels, str) else ", ".join(labels) or "no label")
+
+
 def answer_of(case: Case) -> str:
     """The program's answer in one line, or why it gave none."""
     if case.predicted is not None:
-        return shortened(case.predicted)
+        return _labels(case.predicted)
     if case.view:
         return shortened(case.view.summary)
     prediction = case.detail.get("prediction")

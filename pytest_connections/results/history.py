@@ -7,13 +7,13 @@ from statistics import fmean
 
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.results.comparison import drift
-from pytest_connections.results.comparison.compare import paired
+from pytest_connections.results.comparison.compare import changes_by_example
 from pytest_connections.results.comparison.diff import what_differs
 from pytest_connections.results.comparison.drift import Changed
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.measure import Estimate, estimate
 from pytest_connections.results.run import Arm, Case, Run, headline_of, judged_arms, known_sum
-from pytest_connections.results.stats import fixed
+from pytest_connections.results.stats import fixed, permutation
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,10 @@ def _step(earlier_points: Sequence[Point], point: Point) -> Step | None:
     for earlier in reversed(earlier_points):
         relabelled = drift.relabelled(earlier.cases, point.cases)
         before = [case for case in earlier.cases if case.key not in relabelled]
-        pairs = paired(before, point.cases, headline_of([*before, *point.cases]))
-        if 2 * len(pairs) < point.rate.examples or earlier.is_biased:
+        changes = list(changes_by_example(headline_of([*before, *point.cases]), before, point.cases).values())
+        if 2 * len(changes) < point.rate.examples or earlier.is_biased:
             continue
-        changes = [after - before for before, after in pairs.values()]
-        p = min(fixed.p_of_drop(changes), fixed.p_of_drop([-change for change in changes]))
+        p = min(permutation.p_of_drop([sign * change for change in changes], fixed.ALPHA / 2) for sign in (1, -1))
         differences = what_differs(earlier.run, earlier.arm, earlier.cases, point.run, point.arm, point.cases)
         return Step(
             earlier,

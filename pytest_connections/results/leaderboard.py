@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from pytest_connections.results.comparison.compare import Pairing, compare_one, paired
-from pytest_connections.results.measure import Estimate, estimate, plays_by_example
+from pytest_connections.results.comparison.compare import Pairing, changes_by_example, compare_one
+from pytest_connections.results.measure import Estimate, estimate
 from pytest_connections.results.run import Against, Arm, Case, Change, Run, judged_arms, known_sum
-from pytest_connections.results.stats import fixed
+from pytest_connections.results.stats import fixed, permutation
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def standings(run: Run, *tasks: str, with_sources: bool = False) -> list[Standin
     """
     all_cases = run.cases_by_arm()
     arms = [arm for arm in (run.arms if with_sources else judged_arms(run.arms)) if arm.task in tasks]
-    played = {arm.id: set(plays_by_example(all_cases[arm.id], "score")) for arm in arms}
+    played = {arm.id: {case.key for case in all_cases[arm.id] if case.error is None} for arm in arms}
     arms = [arm for arm in arms if played[arm.id]]
     shared = set.intersection(*(played[arm.id] for arm in arms)) if arms else set()
     cases = {arm.id: [c for c in all_cases[arm.id] if c.key in shared and c.error is None] for arm in arms}
@@ -87,7 +87,7 @@ def _standing(arm: Arm, score: str, rate: Estimate, cases: list[Case], leader: l
     cost = known_sum(case.cost for case in cases)
     successes = sum(bool(case.success) for case in cases) if score == "success" else 0
     seconds = [case.seconds for case in cases if case.seconds is not None]
-    behind = [ours - theirs for theirs, ours in paired(leader, cases, score).values()]
+    is_behind = permutation.p_of_drop(list(changes_by_example(score, leader, cases).values()), alpha) <= alpha
     return Standing(
         arm=arm,
         cases=cases,
@@ -96,5 +96,5 @@ def _standing(arm: Arm, score: str, rate: Estimate, cases: list[Case], leader: l
         cost=cost,
         cost_per_success=cost / successes if successes and cost is not None else None,
         seconds_per_case=fmean(seconds) if seconds else None,
-        position="leader" if cases is leader else "within noise" if fixed.p_of_drop(behind) > alpha else "behind",
+        position="leader" if cases is leader else "behind" if is_behind else "within noise",
     )

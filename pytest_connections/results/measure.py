@@ -1,110 +1,88 @@
-"""A score over some cases, with the example as the unit."""
+"""What can be measured of an arm, by name, and the estimate of it from some of the arm's cases."""
 
-import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import StrEnum
-from statistics import fmean
 
 from pytest_connections.results.run import AnyCase, Arm, Case
-from pytest_connections.results.stats import classes, fixed, sequential
+from pytest_connections.results.stats.classes import MACRO_F1, MICRO_F1
+from pytest_connections.results.stats.fixed import Interval
+from pytest_connections.results.stats.inference import inference_for
+from pytest_connections.results.stats.measures import (
+    MacroF1,
+    Mean,
+    Measure,
+    Metered,
+    MicroF1,
+    RatioOfSums,
+    Reliability,
+    Unit,
+    by_example,
+)
 
-Slice = tuple[str, str]
+Slice = tuple[str, str]  # a name and a value, such as ("year", "2025")
 
-
-class Unit(StrEnum):
-    RATE = "rate"
-    COUNT = "count"  # also a score on its own scale, such as 1 to 5
-    DOLLARS = "dollars"
-    SECONDS = "seconds"
-
-
-_METERED = {"cost": Unit.DOLLARS, "seconds": Unit.SECONDS}  # fields of every case
+RELIABILITY = r"pass(?P<which>[@^])(?P<tries>[1-9]\d*)"
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`mean` is over examples, unless a percentile or macro F1 was asked for. Counts and costs have no interval."""
+    """A measured value, with the number of examples behind it and its 95% interval. Counts and costs have none."""
 
     mean: float
     examples: int
-    interval: fixed.Interval | None
+    interval: Interval | None
     unit: Unit = Unit.RATE
 
 
-def units(arm: Arm) -> dict[str, Unit]:
-    """All that can be measured of an arm. A task's own score wins over a built-in one of the same name."""
-    not_rates = {*arm.counts, *arm.own_scale}
-    own = {name: Unit.COUNT if name in not_rates else Unit.RATE for name in arm.score_names}
-    return _METERED | ({classes.MACRO_F1: Unit.RATE} if arm.label else {}) | own
+def measures(arm: Arm) -> dict[str, Measure]:
+    """What a gate can name for an arm, apart from pass^k and pass@k. The task's own names win over built-in ones."""
+    built_in: list[Measure] = [Metered("cost", Unit.DOLLARS), Metered("seconds", Unit.SECONDS)]
+    if arm.label:
+        built_in += [MacroF1(MACRO_F1), MicroF1(MICRO_F1)]
+    return {each.name: each for each in [*built_in, *(metric_measure(arm, name) for name in arm.score_names)]}
 
 
-def plays_by_example(cases: Iterable[Case], score: str) -> dict[str, dict[int, float]]:
-    """Each example's score in each repeat. Errors, and cases without this score, are left out."""
-    plays: dict[str, dict[int, float]] = defaultdict(dict)
-    for case in cases:
-        if case.error is None and score in case.scores:
-            plays[case.key][case.repeat] = case.scores[score]
-    return plays
+def measure_named(arm: Arm, name: str) -> Measure | None:
+    """The measure that a gate means by a name, if there is one."""
+    if match := re.fullmatch(RELIABILITY, name):
+        return Reliability(name, tries=int(match["tries"]), needs_all=match["which"] == "^")
+    return Mean(name) if name == "success" else measures(arm).get(name)
 
 
-def example_means(cases: Iterable[Case], score: str = "success") -> list[float]:
-    return [fmean(plays.values()) for plays in plays_by_example(cases, score).values()]
+def metric_measure(arm: Arm, name: str) -> Measure:
+    """The measure of one of the metric's own numbers, declared or not."""
+    is_score = name in ("success", "score", *arm.scores)
+    is_rate = (is_score or name in arm.ratios) and name not in (*arm.counts, *arm.own_scale)
+    unit, lower_is_better = Unit.RATE if is_rate else Unit.COUNT, arm.lower_is_better.get(name, False)
+    if name in arm.ratios:
+        return RatioOfSums(name, unit, lower_is_better=lower_is_better)
+    return Mean(name, unit, lower_is_better=lower_is_better, is_score=is_score)
 
 
 def estimate(
-    arm: Arm, cases: Iterable[Case], score: str | None = None, percentile: float | None = None
+    arm: Arm, cases: Iterable[Case], score: str | Measure | None = None, *, with_interval: bool = True
 ) -> Estimate | None:
-    """Measure a score, by default the arm's headline. None if no case has it, or a cost or a time is unknown."""
-    score = score or arm.headline
-    played = [case for case in cases if case.error is None]
-    if score == classes.MACRO_F1 and arm.has_macro_f1:
-        return _macro_f1(arm, played)
-    if unknown(arm, played, score):
+    """Measure a score on the cases that have it. Returns None if none does.
+
+    Args:
+        arm: The arm that played the cases.
+        cases: All of its cases, or a part such as a slice. Those that errored are left out.
+        score: A name or a measure. The default is the arm's headline score.
+        with_interval: False saves the work of an interval that would not be shown.
+    """
+    name = score or arm.headline
+    measure = (measure_named(arm, name) or metric_measure(arm, name)) if isinstance(name, str) else name
+    usable = measure.usable(cases)
+    if (value := measure.value(usable)) is None:
         return None
-    unit = units(arm).get(score, Unit.COUNT)
-    plays: dict[str, list[float]] = defaultdict(list)
-    for case in played:
-        value = case.scores.get(score) if unit in (Unit.RATE, Unit.COUNT) else getattr(case, score)
-        if value is not None:
-            plays[case.key].append(value)
-    if not plays:
-        return None
-    if percentile is not None:
-        return Estimate(_nearest_rank([v for each in plays.values() for v in each], percentile), len(plays), None, unit)
-    means = list(map(fmean, plays.values()))
-    interval = None
-    if unit is Unit.RATE:
-        is_graded = any(value not in (0, 1) for values in plays.values() for value in values)
-        method = sequential.interval if arm.stopped_early else fixed.graded_interval if is_graded else fixed.wilson
-        interval = method(means)
-    elif score in arm.own_scale and min(means) < max(means) and not arm.stopped_early:
-        interval = fixed.graded_interval(means, min(means), max(means))
-    return Estimate(fmean(means), len(means), interval, unit)
-
-
-def unknown(arm: Arm, cases: Iterable[Case], score: str) -> int:
-    """How many scored cases have no figure for a cost or a time."""
-    if score not in _METERED or score in arm.score_names:
-        return 0
-    return sum(case.error is None and getattr(case, score) is None for case in cases)
-
-
-def _macro_f1(arm: Arm, cases: Sequence[Case]) -> Estimate | None:
-    examples = classes.answered(cases, cases)
-    if not examples:
-        return None
-    interval = None if arm.stopped_early else classes.interval(examples)
-    return Estimate(classes.macro_f1s(examples)[1], len(examples), interval)
-
-
-def _nearest_rank(values: list[float], percentile: float) -> float:
-    """The least value that so many percent of the values do not exceed."""
-    return sorted(values)[math.ceil(round(len(values) * percentile / 100, 9)) - 1]
+    interval = inference_for(arm).interval(measure, usable) if with_interval else None
+    return Estimate(value, len(by_example(usable)), interval, measure.unit)
 
 
 def by_slice(cases: Iterable[AnyCase]) -> dict[Slice, list[AnyCase]]:
+    """The cases of each slice, in alphabetical order. A case may be in several."""
     sliced: dict[Slice, list[AnyCase]] = defaultdict(list)
     for case in cases:
         for name, values in case.slices.items():
@@ -113,11 +91,13 @@ def by_slice(cases: Iterable[AnyCase]) -> dict[Slice, list[AnyCase]]:
     return dict(sorted(sliced.items()))
 
 
-def pass_rates(cases: Iterable[Case]) -> tuple[int, float, float] | None:
-    """k, pass@k (succeeded at least once) and pass^k (every time), over the examples with all k repeats."""
-    plays = [list(repeats.values()) for repeats in plays_by_example(cases, "success").values()]
-    k = max(map(len, plays), default=0)
-    if k < 2:
+def pass_rates(arm: Arm, cases: Iterable[Case]) -> tuple[int, float, float] | None:
+    """The number of repeats k, pass@k and pass^k. None for a single repeat, and for a graded arm."""
+    played = [case for case in cases if case.error is None]
+    k = max(map(len, by_example(played).values()), default=0)
+    if k < 2 or arm.is_graded:
         return None
-    whole = [outcomes for outcomes in plays if len(outcomes) == k]
-    return k, fmean(map(any, whole)), fmean(map(all, whole))
+    ever, always = (estimate(arm, played, f"pass{which}{k}", with_interval=False) for which in "@^")
+    assert ever
+    assert always
+    return k, ever.mean, always.mean

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pytest_connections.results.run import BASELINE_CHECK, Arm, ArmId, Run, Unrecorded, Usage
+from pytest_connections.results.run import Arm, ArmId, CheckKind, Run, Unrecorded, Usage
 
 _RECORDS = ("arms", "cases", "compiles", "snapshots", "checks", "comparisons")
 
@@ -24,7 +24,7 @@ def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
     notes = _distinct(note for run in runs for note in run.notes)
     # A comparison over one part says little about the whole.
     split = {(arm.task, arm.model) for arm in in_parts}
-    checks = [check for run in runs for check in run.checks if check.name == BASELINE_CHECK]
+    checks = [check for run in runs for check in run.checks if check.kind is CheckKind.BASELINE]
     if any((check.task, check.model) in split for check in checks):
         notes.append("The shards' own comparisons are left out: only --baseline compares the whole.")
     if len(commits := _distinct(run.commit[:8] for run in runs if run.commit)) > 1:

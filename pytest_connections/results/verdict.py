@@ -7,7 +7,7 @@ from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.comparison.gate import BaselineGate
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.gates import judge_gates
-from pytest_connections.results.run import BASELINE_CHECK, Against, Check, Comparison, Program, Run, Verdict
+from pytest_connections.results.run import Against, Check, CheckKind, Comparison, Program, Run, Verdict
 from pytest_connections.results.wording import counted, listed
 
 
@@ -42,7 +42,7 @@ def judge(
         notes = list(dict.fromkeys([*notes, *gate.notes]))
     else:
         comparisons += [each for each in run.comparisons if each.against is Against.BASELINE_RUN]
-        checks += [check for check in run.checks if check.name == BASELINE_CHECK]
+        checks += [check for check in run.checks if check.kind is CheckKind.BASELINE]
     checks += run.snapshots
     verdict, reason = _verdict(run, checks, [gap for found in gaps.values() for gap in found])
     update = {"checks": checks, "comparisons": comparisons + lifts(run), "notes": notes}

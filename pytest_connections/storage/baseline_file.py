@@ -19,7 +19,7 @@ LONGEST_PROMPT = 2000  # a longer one is in the snapshot, where it is easier to 
 # These depend on which examples were played, or on the run's other tasks and options.
 _ABOUT_THE_RUN = {
     *("data_keys", "sample_id", "collected", "selected", "skipped", "left_out", "gates", "could_stop_early"),
-    *("metric_of", "headline", "own_scale", "undeclared"),
+    *("metric_of", "headline", "own_scale", "ratios", "undeclared"),
 }
 
 
@@ -58,7 +58,7 @@ def _arm_lines(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
 
 def _case_line(case: Case) -> Json:
     """The example's id is left out, since it may be a position in the data."""
-    scores = {name: int(value) if value.is_integer() else value for name, value in case.scores.items()}
+    scores = {name: _short(value) for name, value in case.scores.items()}
     if case.success is not None:  # reading the line restores these two
         scores = {name: v for name, v in scores.items() if name not in ("success", "score") or v != case.success}
     shows_answer = case.predicted or isinstance(_shown_fields(case.answer), dict)
@@ -67,6 +67,7 @@ def _case_line(case: Case) -> Json:
         "repeat": case.repeat or None,
         "success": case.success,
         "scores": scores or None,
+        "ratios": {name: list(map(_short, parts)) for name, parts in case.ratios.items()} or None,
         "expected": case.expected,
         "predicted": case.predicted,
         "summary": None if shows_answer else answer_of(case) or None,
@@ -74,6 +75,11 @@ def _case_line(case: Case) -> Json:
         "labels_id": case.labels_id or None,
     }
     return {name: value for name, value in line.items() if value is not None}
+
+
+def _short(number: float) -> float:
+    """A whole number without its ".0"."""
+    return int(number) if float(number).is_integer() else number
 
 
 def expand_baseline(data: Json) -> Json:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pytest_connections.results.run import FORMAT, Unrecorded
+from pytest_connections.results.run import FORMAT, CheckKind, Unrecorded
 
 Json = dict[str, Any]
 
@@ -11,6 +11,8 @@ READABLE_FORMATS = range(1, FORMAT + 1)
 
 # Up to format 2, an engine that ran in the process, such as the embedding player, was recorded with its module's path.
 _ENGINE_CLASS = re.compile(r"(?:[\w<>]+\.)+(?P<name>[A-Z_]\w*)")
+# Up to format 2, a check had only a name. Any but these was the text of a gate.
+_KIND_OF_CHECK = {"no drop from the baseline": CheckKind.BASELINE, "snapshot": CheckKind.SNAPSHOT}
 
 
 def format_of(data: Json) -> object:
@@ -43,3 +45,5 @@ def _from_format_2(data: Json) -> None:
         settings = arm.get("settings", {})
         if engine := _ENGINE_CLASS.fullmatch(settings.get("endpoint", "")):
             settings["endpoint"] = engine["name"]
+    for check in [*data.get("checks", ()), *data.get("snapshots", ())]:
+        check["kind"] = _KIND_OF_CHECK.get(check["name"], CheckKind.GATE)

@@ -68,5 +68,8 @@ def baselines(*runs):
 
 
 def with_gates(run, *gates):
-    attach(map(Gate.parse, gates), run.arms, planned(run))
-    return run
+    return run.model_copy(update={"arms": attach(map(Gate.parse, gates), run.arms, planned(run))})
+
+
+def change_arm(run, index=0, **fields):
+    run.arms[index] = run.arms[index].model_copy(update=fields)

@@ -12,7 +12,7 @@ from pytest_connections.results.verdict import judge
 from pytest_connections.storage.baselines import read_baselines, update_baselines
 from pytest_connections.storage.run_file import read_run
 from tests.project import ROOT
-from tests.results.runs import baselines, first, merged, planned, run_of, together, with_gates
+from tests.results.runs import baselines, change_arm, first, merged, planned, run_of, together
 
 
 def against(run, *earlier, margin=0.0):
@@ -278,13 +278,13 @@ def test_a_compiled_program_is_saved_without_the_examples_that_it_saw(path):
     ("change", "verdict"),
     [
         (lambda run: run.cases.pop(), "incomplete"),
-        (lambda run: (run.cases.pop(), setattr(run.arms[0], "skipped", 1)), "incomplete"),
-        (lambda run: setattr(run.arms[0], "stopped_early", True), "incomplete"),
+        (lambda run: (run.cases.pop(), change_arm(run, skipped=1)), "incomplete"),
+        (lambda run: change_arm(run, stopped_early=True), "incomplete"),
         (lambda run: setattr(run, "shard", (1, 2)), "incomplete"),
         (lambda run: setattr(run, "stopped", "Interrupted."), "incomplete"),
         (lambda run: run.unmeasured.append("prod answered"), "failed"),
         (lambda run: run.failures.append("test_x"), "failed"),
-        (lambda run: with_gates(run, "success>=50%"), "failed"),
+        (lambda run: change_arm(run, gates=["success>=50%"]), "failed"),
     ],
 )
 def test_a_run_that_is_not_whole_and_passing_is_never_saved(path, change, verdict):

@@ -8,9 +8,11 @@ from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_
 from pytest_connections.report.tables import sections
 from pytest_connections.results.measure import estimate
 from pytest_connections.results.stats import classes
+from pytest_connections.results.stats.measures import MacroF1
 from pytest_connections.results.verdict import judge
 from tests.results.runs import baselines, classifier
 
+MACRO = MacroF1("macro_f1")
 NAMES = ["billing", "bug", "other", "rare"]
 
 
@@ -34,7 +36,7 @@ def test_the_figures_are_scikit_learns(seed):
     predicted = answers(rng, expected, 0.2 * seed)
     run, said = classifier(expected, predicted), list(map(str, predicted))
 
-    found = classes.class_scores(classes.confusion(run.cases))
+    found = classes.class_scores(run.cases)
     ours = [(np.nan if each.precision is None else each.precision, each.recall, each.f1, each.cases) for each in found]
     theirs = precision_recall_fscore_support(expected, said, labels=NAMES, average=None, zero_division=np.nan)
     np.testing.assert_allclose(ours, np.transpose(theirs))
@@ -52,16 +54,13 @@ def test_the_paired_test_agrees_with_scipys_exact_permutation_test():
 
     def change(old, new):
         answer = [*before, *after]
-        sides = [
-            (true, (answer[a],), (answer[b],))
-            for true, a, b in zip(expected, map(int, old), map(int, new), strict=True)
-        ]
-        return np.diff(classes.macro_f1s(sides))[0]
+        sides = [classifier(expected, [answer[int(n)] for n in side]).cases for side in (old, new)]
+        return MACRO.value(sides[1]) - MACRO.value(sides[0])
 
     options = {"permutation_type": "samples", "alternative": "less", "n_resamples": np.inf, "vectorized": False}
     exact = permutation_test((range(11), range(11, 22)), change, **options).pvalue
-    answered = classes.answered(classifier(expected, before).cases, classifier(expected, after).cases)
-    assert classes.p_of_drop(answered, 0.0002) == pytest.approx(exact, abs=0.004)
+    test = MACRO.test(classifier(expected, before).cases, classifier(expected, after).cases, alpha=exact, margin=0)
+    assert test.p_drop == pytest.approx(exact, rel=0.12)
 
 
 def test_the_baseline_gate_sees_a_class_lost_while_success_holds():
@@ -78,8 +77,7 @@ def test_runs_that_agree_still_get_a_width_whatever_their_order():
     rng = np.random.default_rng(0)
     expected = truth(rng, 50)
     run = classifier(expected, answers(rng, expected, 0.8), repeats=2)
-    answered = classes.answered(run.cases, run.cases)
-    low, high = classes.paired_interval(answered)
+    (low, high), p_drop, _ = MACRO.test(run.cases, run.cases, 0.05, 0)
     assert low < -0.01 < 0.01 < high
-    assert classes.paired_interval(answered[::-1]) == (low, high)
-    assert classes.p_of_drop(answered, 0.05) == 1
+    assert MACRO.test(run.cases[::-1], run.cases[::-1], 0.05, 0).interval == (low, high)
+    assert p_drop == 1

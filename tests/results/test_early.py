@@ -22,7 +22,11 @@ def stopped(run, *earlier, margin=0.0, repeats=1):
             played.append(case)
             if rule.add(case):
                 settled.add(case.arm)
-    return judge(run.model_copy(update={"cases": played}), baselines(*earlier), margin)
+    return judge(
+        run.model_copy(update={"cases": played, "arms": list(map(rule.recorded, run.arms))}),
+        baselines(*earlier),
+        margin,
+    )
 
 
 def successes_needed(alpha):

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.gates import Gate, attach
-from pytest_connections.results.measure import estimate
 from pytest_connections.results.verdict import judge
 from tests.results.runs import classifier, first, planned, run_of, together, with_gates
 
@@ -55,8 +54,9 @@ def test_a_star_stands_for_each_value():
 def test_a_percentile_is_numpys_nearest_rank(percentile, size):
     values = np.random.default_rng(0).exponential(size=size)
     run = run_of([True] * size, each=lambda n: {"seconds": values[n]})
-    found = estimate(run.arms[0], run.cases, "seconds", percentile)
-    assert found.mean == np.percentile(values, percentile, method="inverted_cdf")
+    rank = np.percentile(values, percentile, method="inverted_cdf")
+    gates = [f"p{percentile}(seconds){sign}{rank}" for sign in ("<=", ">=")]
+    assert set(verdicts(run, *gates).values()) == {"passed"}
 
 
 @pytest.mark.parametrize("gate", ["cost<=100", "p50(cost)<=100", "cost>=0"])
@@ -119,8 +119,8 @@ def test_a_gate_that_could_not_work_is_refused(gate, message):
 def test_a_score_is_gated_only_where_the_examples_can_have_it():
     run = dated()
     plan = [replace(case, lacks=["purple"]) if "2025" in case.slices["year"] else case for case in planned(run)]
-    attach([Gate.parse("purple[year=*]>=0")], run.arms, plan)
-    assert run.arms[0].gates == ["purple[year=2024]>=0"]
+    [arm] = attach([Gate.parse("purple[year=*]>=0")], run.arms, plan)
+    assert (run.arms[0].gates, arm.gates) == ([], ["purple[year=2024]>=0"])
     with pytest.raises(UsageError, match="matches no case"):
         attach([Gate.parse("purple[year=2025]>=0")], run.arms, plan)
 

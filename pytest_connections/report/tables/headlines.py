@@ -7,7 +7,7 @@ from pytest_connections.report.tables.table import Kind, Table, arm_label
 from pytest_connections.results.leaderboard import Standing, standings
 from pytest_connections.results.measure import estimate
 from pytest_connections.results.run import Against, Change, Comparison, Program, Run
-from pytest_connections.results.stats.classes import MACRO_F1
+from pytest_connections.results.stats.classes import MACRO_F1, f1_names
 from pytest_connections.results.wording import (
     changed,
     counted,
@@ -43,8 +43,8 @@ def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
         f"{score} (95% interval)": [estimated(each.rate) for each in ranked],
         "standing": [str(each.position) for each in ranked],
     }
-    if all(each.arm.has_macro_f1 for each in ranked):
-        scores = [estimate(each.arm, each.cases, MACRO_F1) for each in ranked]
+    if all(MACRO_F1 in f1_names(each.arm, each.cases) for each in ranked):
+        scores = [estimate(each.arm, each.cases, MACRO_F1, with_interval=False) for each in ranked]
         columns[MACRO_F1] = [percent(f1.mean) if f1 else "-" for f1 in scores]
     wholes = [whole for each in ranked if (whole := estimate(each.arm, cases[each.arm.id], score))]
     if any(whole.examples > shared for whole in wholes):

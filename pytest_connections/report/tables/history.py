@@ -2,8 +2,8 @@
 
 from pytest_connections.report.tables.sections import Table
 from pytest_connections.results.history import Point, Step, Trend
-from pytest_connections.results.measure import Unit
 from pytest_connections.results.run import Program
+from pytest_connections.results.stats.measures import Unit
 from pytest_connections.results.wording import differing, dollars, estimated, listed, points, signed_amount
 
 KEY = (

@@ -74,7 +74,7 @@ def flips(run: Run, comparison: Comparison) -> list[Flip]:
             plays[case.id].append(case)
 
     score = comparison.changes[0].score
-    found = []
+    found: list[Flip] = []
     for direction, ids in ((-1, comparison.lost), (1, comparison.gained)):
         for id in dict.fromkeys(ids):
             pairs = [Flip(before.get((case.key, case.repeat)), case) for case in plays[id] if score in case.scores]

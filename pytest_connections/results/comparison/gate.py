@@ -12,11 +12,11 @@ from pytest_connections.results.comparison.baseline import (
     obstacle_to_update,
     unpaired_model,
 )
-from pytest_connections.results.comparison.compare import compare_one
+from pytest_connections.results.comparison.compare import compare_one, describe_lacking
 from pytest_connections.results.comparison.rescored import rescore
 from pytest_connections.results.gaps import gaps_in
-from pytest_connections.results.run import BASELINE_CHECK, Arm, Check, Comparison, Run, Verdict, judged_arms
-from pytest_connections.results.stats import fixed
+from pytest_connections.results.run import Arm, Check, CheckKind, Comparison, Run, Verdict, judged_arms
+from pytest_connections.results.stats import fixed, permutation
 from pytest_connections.results.wording import changed, counted, listed, moved
 
 # Once the metric is seen to be more lenient, no more than this share of a baseline may keep its stored scores.
@@ -97,7 +97,7 @@ class BaselineGate:
                 return
             self.notes.append(f"The old baseline {reason}.")
         # What is left of a baseline cannot pass a run, but a drop that it shows must not be saved over it unasked.
-        if comparison and (comparison.regressions or not problem):
+        if comparison and (comparison.regressions or comparison.lacking or not problem):
             self.comparisons.append(comparison)
             self._add_check(arm, *self._outcome(arm, comparison, is_replacing))
 
@@ -118,10 +118,10 @@ class BaselineGate:
     def _outcome(self, arm: Arm, comparison: Comparison, is_replacing: bool) -> tuple[Verdict, str]:
         overall = comparison.changes[0]
         examples = counted(overall.examples, "example")
-        if not comparison.regressions:
+        if not comparison.regressions and not comparison.lacking:
             summary = f"{overall.score} changed by {changed(overall)}{'' if overall.is_count else ' points'}"
             return Verdict.INCOMPLETE if comparison.undecided else Verdict.PASSED, f"{summary} on {examples}"
-        drops = describe_drops(comparison)
+        drops = describe_drops(comparison) or describe_lacking(comparison)
         if is_replacing and self._accept_drop:
             return Verdict.PASSED, f"{drops}, which --eval-accept-drop accepts"
         if is_replacing:
@@ -129,7 +129,16 @@ class BaselineGate:
         return Verdict.FAILED, f"{drops} on the first {examples}" if arm.stopped_early else drops
 
     def _add_check(self, arm: Arm, verdict: Verdict, summary: str) -> None:
-        self.checks.append(Check(name=BASELINE_CHECK, task=arm.task, model=arm.model, verdict=verdict, summary=summary))
+        self.checks.append(
+            Check(
+                kind=CheckKind.BASELINE,
+                name="no drop from the baseline",
+                task=arm.task,
+                model=arm.model,
+                verdict=verdict,
+                summary=summary,
+            )
+        )
 
 
 def describe_drops(comparison: Comparison) -> str:
@@ -144,7 +153,7 @@ def _why_stored_scores_mislead(arm: Arm, rescoring: Rescoring, cases: int) -> st
     changes = [-1.0] * rescoring.rose + [1.0] * rescoring.fell
     if stored <= MOST_STORED * cases or rescoring.rose <= rescoring.fell:
         return None
-    if arm.judge and fixed.p_of_drop(changes) > fixed.ALPHA:
+    if arm.judge and permutation.p_of_drop(changes, fixed.ALPHA) > fixed.ALPHA:
         return None
     return (
         f"the metric of {arm.task} has changed, as it now gives {counted(rescoring.rose, 'unchanged answer')} a higher "

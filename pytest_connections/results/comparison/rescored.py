@@ -98,7 +98,7 @@ def _reason_to_distrust(pairs: Sequence[CasePair]) -> WhyStored | None:
 
 
 def _as_rescored(case: Case) -> Rescored:
-    return Rescored.model_construct(scores=case.scores, predicted=case.predicted)
+    return Rescored.model_construct(scores=case.scores, ratios=case.ratios, predicted=case.predicted)
 
 
 def _with_scores(old: Case, rescored: Rescored, new: Case) -> Case:

@@ -7,8 +7,6 @@ import math
 from collections.abc import Sequence
 from statistics import NormalDist, fmean, pvariance
 
-from pytest_connections.results.stats.permutation import p_of_drop as p_of_drop
-
 ALPHA = 0.05
 POWER = 0.8
 Z_95 = NormalDist().inv_cdf(1 - ALPHA / 2)
@@ -52,8 +50,8 @@ def paired_interval(differences: Sequence[float]) -> Interval:
     return max(-1.0, mean - half), min(1.0, mean + half)
 
 
-def paired_count_interval(differences: Sequence[float]) -> Interval:
-    """The same for a count, where the added gain and loss are as large as the largest change seen."""
+def paired_graded_interval(differences: Sequence[float]) -> Interval:
+    """`paired_interval` for a count or a graded score: the added gain and loss are the largest change seen."""
     largest = max(map(abs, differences))
     if not largest:
         return 0.0, 0.0

@@ -22,7 +22,7 @@ _MOST_SIGNS_AT_ONCE = 10**6
 _ENOUGH_HITS = 400  # a chance that is estimated from this many hits has a standard error of 5% of itself
 
 
-def p_of_drop(differences: Sequence[float], alpha: float = 0.025) -> float:
+def p_of_drop(differences: Sequence[float], alpha: float) -> float:
     """The one-sided sign-flip test that the mean fell. If each difference is -1, 0 or 1, it is McNemar's exact test.
 
     Args:

@@ -1,0 +1,56 @@
+"""Decides an arm's gates from its cases."""
+
+from collections.abc import Sequence
+
+from pytest_connections.results.gates.fitting import misfit
+from pytest_connections.results.gates.gate import Gate
+from pytest_connections.results.measure import Estimate, estimate, measure_named
+from pytest_connections.results.run import Arm, Case, Check, CheckKind, Verdict
+from pytest_connections.results.stats.inference import inference_for
+from pytest_connections.results.stats.measures import Mean, Measure, Unit, by_example, percentile_of
+from pytest_connections.results.wording import counted, estimated
+
+
+def judge_gates(arm: Arm, cases: Sequence[Case]) -> list[Check]:
+    """A check for each of the arm's gates. Cases that errored are left out, which the caller must allow for."""
+    checks = []
+    for gate in map(Gate.parse, arm.gates):
+        verdict, summary = _judge(gate, arm, [case for case in cases if case.error is None and gate.covers(case)])
+        checks.append(
+            Check(kind=CheckKind.GATE, name=str(gate), task=arm.task, model=arm.model, verdict=verdict, summary=summary)
+        )
+    return checks
+
+
+def _judge(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
+    if problem := misfit(gate, arm):
+        return Verdict.FAILED, problem
+    measure = measure_named(arm, gate.score)
+    assert measure  # or it would be a misfit
+    # The cases that lack a count are often the very ones that the gate is for, such as an agent that never finished.
+    if lacking := measure.lacking(cases):
+        return Verdict.FAILED, f"unknown for {counted(len(lacking), 'case')}. {measure.remedy}".rstrip(". ")
+
+    usable = measure.usable(cases)
+    if gate.percentile is None:
+        found = estimate(arm, usable, measure)
+        verdict = inference_for(arm).verdict(gate.holds_at, measure, usable, len(arm.gates))
+    else:
+        found = _percentile(measure, usable, gate.percentile)
+        verdict = Verdict.PASSED if found and gate.holds_at(found.mean) else Verdict.FAILED
+    if found is None:
+        return verdict, "no case has that score"
+
+    examples = len(by_example(cases))
+    share = f"{found.examples:,} of " if found.examples < examples else ""
+    summary = f"{estimated(found)} on {share}{counted(examples, 'example')}"
+    if verdict is Verdict.FAILED and found.unit is Unit.RATE and 1 < gate.bound <= 100:
+        summary += f". No score is above 1: did you mean {gate}%?"
+    return verdict, summary
+
+
+def _percentile(measure: Measure, cases: list[Case], percentile: float) -> Estimate | None:
+    """A percentile of the cases themselves: an example's repeats are not averaged first."""
+    if not cases or not isinstance(measure, Mean):
+        return None
+    return Estimate(percentile_of(measure.numbers(cases), percentile), len(by_example(cases)), None, measure.unit)

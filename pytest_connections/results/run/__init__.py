@@ -1,0 +1,48 @@
+"""The schema of the run file: the one result, of which every gate and report is a function.
+
+A `Run` has arms (arm.py), their cases (case.py), and the checks and comparisons that judge them (checks.py).
+"""
+
+from pytest_connections.results.run.arm import Arm, Source, Unrecorded, Words, by_arm, judged_arms
+from pytest_connections.results.run.case import (
+    AnyCase,
+    ArmId,
+    Case,
+    Labels,
+    PlannedCase,
+    Program,
+    Usage,
+    headline_of,
+    is_rate,
+    known_sum,
+)
+from pytest_connections.results.run.checks import Against, Change, Check, CheckKind, Comparison, Verdict
+from pytest_connections.results.run.run import FORMAT, Compile, Run
+
+__all__ = [
+    "FORMAT",
+    "Against",
+    "AnyCase",
+    "Arm",
+    "ArmId",
+    "Case",
+    "Change",
+    "Check",
+    "CheckKind",
+    "Comparison",
+    "Compile",
+    "Labels",
+    "PlannedCase",
+    "Program",
+    "Run",
+    "Source",
+    "Unrecorded",
+    "Usage",
+    "Verdict",
+    "Words",
+    "by_arm",
+    "headline_of",
+    "is_rate",
+    "judged_arms",
+    "known_sum",
+]
