@@ -21,7 +21,7 @@ _FOR_OPTIMIZE = ("optimizer", "teacher", "prompt_model", "auto", "split")
 
 
 def make_plan(jobs: list[Job], config: Config, gateway: Gateway, *, is_biased: bool = False) -> Plan:
-    """With `is_biased`, the jobs were picked by how they did last time, so a gate must not pass on them alone."""
+    """With `is_biased`, the jobs were picked by how they did last time, as pytest's --lf does."""
     selected = Counter(job.variant for job in jobs)
     tasks = list(dict.fromkeys(variant.task for variant in selected))
     arms = [
@@ -73,7 +73,6 @@ def _recorded_settings(lm: dspy.BaseLM, gateway: Gateway) -> dict[str, Any]:
 def _arm(variant: Variant, selected: int, metric_of: str, config: Config, gateway: Gateway, is_biased: bool) -> Arm:
     task, saved = variant.task, variant.saved
     collected = len(variant.samples) * config.repeats
-    is_gated = config.gate or config.baseline or task.gates
     return Arm(
         **variant.id._asdict(),
         rules=task.kind.rules,
@@ -93,6 +92,7 @@ def _arm(variant: Variant, selected: int, metric_of: str, config: Config, gatewa
         data_keys=[sample.key for sample in task.test_samples],
         sample_id="" if variant.stale else fingerprint(sorted(each.key for each in variant.samples), config.repeats),
         collected=collected,
-        selected=collected if is_biased and is_gated else selected,
+        selected=selected,
+        is_rerun=is_biased and selected < collected,
         left_out=variant.left_out,
     )

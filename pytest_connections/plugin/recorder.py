@@ -3,6 +3,7 @@
 import re
 import shlex
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -15,6 +16,8 @@ from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.plugin import outcome
 from pytest_connections.plugin.checks import GATES, report_checks
+from pytest_connections.plugin.last_failed import remember_wrong_cases
+from pytest_connections.plugin.last_line import print_last_lines
 from pytest_connections.plugin.progress import TerminalProgress
 from pytest_connections.report import terminal
 from pytest_connections.report.case_text import render_case
@@ -24,7 +27,6 @@ from pytest_connections.results.run import Run, Verdict
 
 PLAYER_PLUGIN = "connections-player"
 
-_COLORS = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.INCOMPLETE: "yellow"}
 _OURS_TO_SET = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.INTERRUPTED)
 
 
@@ -49,6 +51,7 @@ class Recorder:
 
     def start(self, warnings: list[str]) -> None:
         self._host.pluginmanager.register(self)
+        self._host.add_cleanup(self._after_pytest)
         workers = len(getattr(self._host.option, "tx", None) or ())
         slots = max(self._config.concurrency, workers)  # under -n auto, a worker has at least one
         calls = "one model call" if slots == 1 else f"up to {slots} model calls"
@@ -133,12 +136,22 @@ class Recorder:
         terminalreporter.section("evals")
         terminalreporter.write_line(terminal.render(run, verbose=verbosity > 0))
         if path and run.cases:
-            here = self._host.invocation_params.dir
-            shown = shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) else path))
-            terminalreporter.write_line(one_line(f"Read a case: pytest-connections show ID {shown}"))
+            terminalreporter.write_line(one_line(self._how_to_read_cases(path)))
         for line in self._written.lines:
             terminalreporter.write_line(one_line(line))
-        terminalreporter.write_line(terminal.verdict_line(run), bold=True, **{_COLORS[run.verdict]: True})
+
+    def _how_to_read_cases(self, path: Path) -> str:
+        here = self._host.invocation_params.dir
+        shown = shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) else path))
+        return f"Read the failures: pytest-connections show {shown}"
+
+    def _after_pytest(self) -> None:
+        """Runs once pytest has printed its last line and written its cache."""
+        if self._written is None:
+            return
+        remember_wrong_cases(self._host, self._written.run, self._planned)
+        if reporter := self._host.pluginmanager.get_plugin("terminalreporter"):
+            print_last_lines(reporter, self._written.run)
 
 
 def _every_case(run: Run) -> str:

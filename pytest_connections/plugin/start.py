@@ -34,6 +34,8 @@ def start(
                 "Use a plain -n N, without auto, --maxprocesses or --tx, on the eval's folder."
             )
         host.pluginmanager.register(channel := WorkerChannel(session))
+    if config.stop_early and any(host.getoption(name, False) for name in ("lf", "failedfirst", "stepwise")):
+        raise UsageError("--eval-stop-early needs the cases in their seeded order. Leave out --lf, --ff and --sw.")
     unassigned = iter(list(session.items))
     harmless = " ".join(config.harmless_fixtures).split()
     lookahead = Lookahead(tests, harmless, channel.newly_assigned if channel else lambda: unassigned)

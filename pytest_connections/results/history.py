@@ -68,7 +68,7 @@ def trends(named_runs: Iterable[tuple[str, Run]]) -> list[Trend]:
     for name, run in sorted(named_runs, key=lambda named: named[1].started.timestamp()):
         cases = run.cases_by_arm()
         for arm in judged_arms(run.arms):
-            if not run.estimate and (rate := estimate(arm, cases[arm.id])):
+            if not run.estimate and not arm.is_rerun and (rate := estimate(arm, cases[arm.id])):
                 series[arm.task, arm.rules, arm.model].append(Point(name, run, arm, cases[arm.id], rate))
     return [
         Trend(*key, points, [_step(points[:at], point) for at, point in enumerate(points)], unstable(points))

@@ -30,6 +30,9 @@ def judge(
     """
     cases = run.cases_by_arm()
     gaps = {arm.id: gaps_in(arm, cases[arm.id]) for arm in run.arms}
+    all_gaps = [gap for found in gaps.values() for gap in found]
+    if any(arm.is_rerun for arm in run.arms):
+        return _judge_rerun(run, all_gaps, is_gated=bool(baselines) or any(arm.gates for arm in run.arms))
     checks = [
         _undecided(check) if gaps[arm.id] else check for arm in run.arms for check in judge_gates(arm, cases[arm.id])
     ]
@@ -44,9 +47,19 @@ def judge(
         comparisons += [each for each in run.comparisons if each.against is Against.BASELINE_RUN]
         checks += [check for check in run.checks if check.kind is CheckKind.BASELINE]
     checks += run.snapshots
-    verdict, reason = _verdict(run, checks, [gap for found in gaps.values() for gap in found])
+    verdict, reason = _verdict(run, checks, all_gaps)
     update = {"checks": checks, "comparisons": comparisons + lifts(run), "notes": notes}
     return run.model_copy(update=update | {"verdict": verdict, "reason": reason})
+
+
+def _judge_rerun(run: Run, gaps: list[str], *, is_gated: bool) -> Run:
+    """Cases that were picked by how they did last time are no fair sample, so nothing is judged or compared on them.
+
+    A run that has gates is then incomplete: it must not pass without them.
+    """
+    unjudged = ["A rerun judges no gate. Run all the cases for a verdict."] if is_gated else []
+    verdict, reason = _verdict(run, run.snapshots, gaps or unjudged)
+    return run.model_copy(update={"checks": run.snapshots, "comparisons": [], "verdict": verdict, "reason": reason})
 
 
 def lifts(run: Run) -> list[Comparison]:

@@ -26,7 +26,9 @@ def caveats(arm: Arm, cases: Sequence[Case]) -> list[str]:
 def _on_selection(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
     if arm.origin:
         yield f"played the compiled program in {arm.origin}."
-    if arm.selected < arm.collected:
+    if arm.is_rerun:
+        yield f"a rerun of {arm.selected} of {arm.collected} cases, picked by how they did last time: no fair sample."
+    elif arm.selected < arm.collected:
         yield f"only {arm.selected} of {arm.collected} cases were selected, and the gates see only those."
     if arm.skipped:
         yield f"{arm.skipped} of {arm.selected} cases were skipped, and the gates do not see them."

@@ -106,6 +106,8 @@ def check_fit_for_baseline(run: Run, name: str) -> None:
     """Raise `UsageError` unless the run is whole and measured its models. The message calls the run `name`."""
     if any(arm.stopped_early for arm in run.arms):
         raise UsageError(f"{name} stopped early, which biases its rates. A baseline must be a full run.")
+    if any(arm.is_rerun for arm in run.arms):
+        raise UsageError(f"{name} is a rerun of some cases. A baseline must be a full run.")
     if run.unmeasured:
         raise UsageError(f"{name} did not measure its model, so it is no baseline: {run.unmeasured[0]}")
     cases = run.cases_by_arm()
@@ -125,6 +127,10 @@ def check_baselines(
 
     It reads no scores, so it runs before anything is spent.
     """
+    if any(arm.is_rerun for arm in arms):
+        if updating and baselines:
+            raise UsageError("The baseline cannot be updated from a rerun of some cases. Leave out --lf and --sw.")
+        return
     cases, found = by_arm(arms, planned_cases), matches(baselines, arms)
     if updating and baselines:
         for arm in judged_arms(arms):

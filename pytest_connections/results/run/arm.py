@@ -60,6 +60,7 @@ class Arm(BaseModel):
         sample_id: A fingerprint of the collected cases, which shards have in common.
         collected: How many cases there were before -k, --eval-shard and the like.
         selected: How many there were after.
+        is_rerun: Whether those were picked by how they did last time, as --lf does. They are then no fair sample.
         skipped: How many of those the user skipped.
         left_out: How many examples were not played because the program has seen them.
         gates: The thresholds that it must meet.
@@ -96,6 +97,7 @@ class Arm(BaseModel):
     sample_id: str = ""
     collected: int
     selected: int
+    is_rerun: bool = False
     skipped: int = 0
     left_out: int = 0
     gates: list[str] = []
