@@ -1,0 +1,1 @@
+"""Checks a judge against people's reviews, and corrects its rate."""
