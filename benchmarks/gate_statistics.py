@@ -4,19 +4,22 @@ No model is called. It prints gate_statistics.md, which stands beside it.
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from statistics import NormalDist, fmean
+from types import SimpleNamespace
 
 import numpy as np
 from early_stopping import stopping_points
+from scipy import stats
 from tabulate import tabulate
 
 from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import Gate, judge_gates
-from pytest_connections.results.measure import estimate, example_means
+from pytest_connections.results.measure import estimate
 from pytest_connections.results.run import Against, Arm, Case, Verdict
-from pytest_connections.results.stats import classes, fixed, permutation, sequential
+from pytest_connections.results.stats import fixed, permutation, ratios, sequential
+from pytest_connections.results.stats.measures import MacroF1
 
 ARM = {"task": "connections", "model": "simulated", "program": "baseline"}
 COLORS = {"yellow": 0.6, "green": 0.45, "blue": 0.3, "purple": 0.1}  # the chance of finding it in a lost game
@@ -133,11 +136,11 @@ def classified(truth: np.ndarray, difficulty: np.ndarray) -> list[Case]:
     ]
 
 
-def false_alarms_of_a_classifier(trials: int = 2000) -> None:
+def false_alarms_of_a_classifier(trials: int = 1000) -> None:
     def row(count: int, may_stop: bool) -> list[object]:
         counts = {"steps": True, "tokens": True}
-        arm = Arm(**ARM, label="class", counts=list(counts), lower_is_better=counts, collected=count, selected=count)
-        arm.could_stop_early = may_stop
+        declared = {"label": "class", "counts": list(counts), "lower_is_better": counts}
+        arm = Arm(**ARM, **declared, collected=count, selected=count, could_stop_early=may_stop)
         alarms = []
         for _ in range(trials):
             truth, difficulty = rng.choice(len(SHARES), count, p=SHARES), puzzles(count)
@@ -160,17 +163,29 @@ def false_alarms_of_a_classifier(trials: int = 2000) -> None:
 
 
 def coverage_of_macro_f1(trials: int = 1000) -> None:
-    def answered(count: int, rate: float) -> list[classes.Answered]:
+    def tallied(count: int, rate: float) -> list[ratios.PairedTally]:
         truth, difficulty = rng.choice(len(SHARES), count, p=SHARES), puzzles(count)
         sides = [answers(truth, play(difficulty, each)[:, 0]) for each in (rate, rate - 0.1)]
-        return [(str(true), (old,), (new,)) for true, old, new in zip(truth.tolist(), *sides, strict=True)]
+        played = [
+            [answered(n, *each) for n, each in enumerate(zip(truth.tolist(), side, strict=True))] for side in sides
+        ]
+        return list(zip(*map(MacroF1("macro_f1").tallies, played), strict=True))
+
+    def answered(number: int, true: int, said: str | None) -> SimpleNamespace:
+        return SimpleNamespace(key=number, expected=str(true), predicted=said)
+
+    def interval_after(examples: list[ratios.PairedTally]) -> fixed.Interval:
+        return ratios.interval([after for _, after in examples], (0, 1))
 
     def row(count: int, rate: float) -> list[object]:
-        before, after = classes.macro_f1s(answered(400_000, rate))
-        samples = [answered(count, rate) for _ in range(trials)]
+        before, after = map(ratios.value, zip(*tallied(100_000, rate), strict=True))
+        samples = [tallied(count, rate) for _ in range(trials)]
         shares = [
             fmean(low <= true <= high for low, high in map(method, samples))
-            for method, true in ((classes.interval, after), (classes.paired_interval, after - before))
+            for method, true in (
+                (interval_after, after),
+                (partial(ratios.paired_interval, bounds=(0, 1)), after - before),
+            )
         ]
         return [count, f"{rate:.0%} to {rate - 0.1:.0%}", *(f"{each:.1%}" for each in shares)]
 
@@ -250,6 +265,120 @@ def coverage(trials: int = 4000) -> None:
     )
 
 
+def word_counts(count: int, factor: float) -> np.ndarray:
+    """The gain in brevity when lengths with a very long tail grow by a factor."""
+    usual = rng.standard_normal(count)
+    before, after = (np.round(scale * np.exp(3 + usual + 0.7 * rng.standard_normal(count))) for scale in (1, factor))
+    return before - after
+
+
+def steady_counts_with_an_outlier(count: int, words: float) -> np.ndarray:
+    """Most lengths move by a few words, and one by 700 either way. With a change, that one grows too."""
+    gains = rng.integers(-3, 4, count) - words
+    gains[0] = -700 if words else rng.choice([-700, 700])
+    return gains
+
+
+def marks(difficulty: np.ndarray, skill: float) -> np.ndarray:
+    """Graded scores from 0 to 1, most of them high."""
+    return 1 / (1 + np.exp(difficulty + rng.standard_normal(len(difficulty)) - skill))
+
+
+def changes_in_marks(count: int, loss: float) -> np.ndarray:
+    difficulty = puzzles(count)
+    return marks(difficulty, 1.5 - loss) - marks(difficulty, 1.5)
+
+
+def sign_flips_against_scipy(trials: int = 1000) -> None:
+    def row(name: str, gains_of: Callable[[int, float], np.ndarray], count: int, size: float) -> list[object]:
+        options = {"permutation_type": "samples", "alternative": "less", "n_resamples": 1999, "rng": rng}
+        samples = [gains_of(count, size) for _ in range(trials)]
+        tests = [
+            lambda gains: permutation.p_of_drop(gains.tolist(), OVERALL_ALPHA),
+            lambda gains: stats.permutation_test((gains,), np.sum, vectorized=True, **options).pvalue,
+            lambda gains: stats.ttest_1samp(gains, 0, alternative="less").pvalue,
+        ]
+        return [name, count, *(f"{fmean(test(gains) <= OVERALL_ALPHA for gains in samples):.1%}" for test in tests)]
+
+    settings = [
+        ("long-tailed counts, no change", word_counts, 1),
+        ("long-tailed counts, 50% longer", word_counts, 1.5),
+        ("one outlier, no change", steady_counts_with_an_outlier, 0),
+        ("one outlier, the rest 2 longer", steady_counts_with_an_outlier, 2),
+        ("graded scores, no change", changes_in_marks, 0),
+        ("graded scores, 7 points lower", changes_in_marks, 0.45),
+    ]
+    show(
+        f"The test of a drop in counts and graded scores, beside SciPy's ({trials:,} trials a row)",
+        "How often each finds a drop at 2.5%, on the same samples. With no change that is a false alarm, and otherwise "
+        "it is the power. Ours is the sign-flip test of the sum of the changes: summed exactly where they are whole "
+        "steps, and otherwise sampled until the p-value is four standard errors from alpha or good to 5% of itself. "
+        "SciPy's `permutation_test` is the same test with 1,999 draws.",
+        ["data", "examples", "ours", "SciPy's permutation test", "SciPy's t-test"],
+        (row(name, gains_of, count, size) for name, gains_of, size in settings for count in (20, 60)),
+    )
+
+
+def coverage_of_graded_scores(trials: int = 2000) -> None:
+    kinds = {
+        "0 to 1, most high": lambda count: marks(puzzles(count), 1.5),
+        "0.9, or 0.1 one time in ten": lambda count: np.where(rng.random(count) < 0.1, 0.1, 0.9),
+        "1 to 5, most 4 or 5": lambda count: rng.choice([1.0, 2, 3, 4, 5], count, p=[0.03, 0.05, 0.12, 0.4, 0.4]),
+    }
+
+    def ours(sample: np.ndarray) -> fixed.Interval:
+        bounds = (0, 1) if sample.max() <= 1 else (sample.min(), sample.max())
+        return fixed.graded_interval(sample.tolist(), *bounds) if bounds[0] < bounds[1] else bounds
+
+    def students(sample: np.ndarray) -> fixed.Interval:
+        half = stats.t.ppf(0.975, len(sample) - 1) * sample.std(ddof=1) / np.sqrt(len(sample))
+        return sample.mean() - half, sample.mean() + half
+
+    def row(name: str, count: int) -> list[object]:
+        true, cells = kinds[name](10**6).mean(), []
+        samples = [kinds[name](count) for _ in range(trials)]
+        for method in (ours, students):
+            low, high = np.array([method(sample) for sample in samples]).T
+            cells.append(f"{np.mean((low <= true) & (true <= high)):.1%} ({np.mean(high - low):.2f})")
+        changes = [fixed.paired_graded_interval((kinds[name](count) - sample).tolist()) for sample in samples]
+        return [name, count, *cells, f"{fmean(low <= 0 <= high for low, high in changes):.1%}"]
+
+    show(
+        f"Coverage of the 95% intervals of a graded score ({trials:,} trials a row)",
+        "How often the interval holds the true mean, with its mean width. The last column is the paired interval "
+        "between two unchanged runs.",
+        ["scores", "examples", "ours", "Student's t", "paired"],
+        (row(name, count) for name in kinds for count in (20, 100)),
+    )
+
+
+def ratios_of_sums(trials: int = 1000) -> None:
+    def tallies(sizes: np.ndarray, difficulty: np.ndarray, skill: float) -> list[ratios.Tally]:
+        found = rng.binomial(sizes, marks(difficulty, skill))
+        return [(ratios.Part("", *each),) for each in zip(found.tolist(), sizes.tolist(), strict=True)]
+
+    def row(count: int) -> list[object]:
+        before, after = (marks(puzzles(10**6), skill).mean() for skill in (1.5, 1.05))
+        outcomes = []
+        for _ in range(trials):
+            sizes, difficulty = rng.geometric(0.25, count) - 1, puzzles(count)
+            first, second, worse = (tallies(sizes, difficulty, skill) for skill in (1.5, 1.5, 1.05))
+            same, changed = list(zip(first, second, strict=True)), list(zip(first, worse, strict=True))
+            low, high = ratios.interval(first, (0, 1))
+            least, most = ratios.paired_interval(changed, (0, 1))
+            alarms = [ratios.p_of_drop(examples, OVERALL_ALPHA) <= OVERALL_ALPHA for examples in (same, changed)]
+            outcomes.append([low <= before <= high, least <= after - before <= most, *alarms])
+        return [count, *(f"{each:.1%}" for each in np.mean(outcomes, axis=0))]
+
+    show(
+        f"A ratio of sums ({trials:,} trials a row)",
+        "The recall of a corpus whose examples have three items on average, and none one time in four. The test is at "
+        "2.5%.",
+        ["examples", "interval covers", "paired interval covers", "false alarms", "a 7-point drop is caught"],
+        map(row, [20, 100, 300]),
+    )
+
+
 def stop_early(rate: float) -> tuple[Arm, list[Case]]:
     """Feed games to the package's own stopping rule, and return those that it saw."""
     arm = Arm(**ARM, gates=["success>=50%"], collected=ARCHIVE, selected=ARCHIVE)
@@ -259,7 +388,7 @@ def stop_early(rate: float) -> tuple[Arm, list[Case]]:
         played.append(game)
         if rule.add(game):
             break
-    return arm, played
+    return rule.recorded(arm), played
 
 
 def early_stopping(trials: int = 300) -> None:
@@ -267,7 +396,7 @@ def early_stopping(trials: int = 300) -> None:
         runs = [stop_early(rate) for _ in range(trials)]
         right = Verdict.PASSED if rate >= 0.5 else Verdict.FAILED
         wrong = [arm.stopped_early for arm, played in runs if judge_gates(arm, played)[0].verdict is not right]
-        anytime = [sequential.interval(example_means(played)) for _, played in runs]
+        anytime = [sequential.interval([case.success for case in played]) for _, played in runs]
         reported = [estimate(arm, played).interval for arm, played in runs]
         games = fmean(len(played) for _, played in runs)
         return [
@@ -328,6 +457,9 @@ if __name__ == "__main__":
         smallest_drop,
         coverage,
         coverage_of_macro_f1,
+        sign_flips_against_scipy,
+        coverage_of_graded_scores,
+        ratios_of_sums,
         early_stopping,
     ):
         rng = np.random.default_rng(0)  # so that a change to one table leaves the others alone

@@ -5,7 +5,7 @@ import dspy
 import numpy as np
 import pytest
 
-from pytest_connections import Task
+from pytest_connections import Ratio, Task
 from pytest_connections.metrics.scores import read_scores
 
 
@@ -78,3 +78,17 @@ def test_further_fields_are_kept_as_numbers_or_as_text():
 def test_what_a_metric_may_not_return(answer):
     with pytest.raises((TypeError, ValueError), match="The metric of t gave"):
         read(answer)
+
+
+def test_a_ratio_keeps_its_parts():
+    scored = read({"a": Ratio(np.int64(1), 4), "b": Ratio(0, 0), "other": {"f1": Ratio(1, 2)}})
+    assert scored.ratios == {"a": (1, 4), "b": (0, 0), "other.f1": (1, 2)}
+    assert scored.scores == {"a": 0.25, "score": 0.25}
+    assert read({"a": Ratio(0, 0)}).scores == {"score": 1}
+
+
+def test_a_ratio_needs_a_name_of_its_own_and_real_parts():
+    with pytest.raises(TypeError, match="Give it another name"):
+        read(Ratio(1, 2))
+    with pytest.raises(ValueError, match="not negative"):
+        Ratio(1, -1)
