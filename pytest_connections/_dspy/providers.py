@@ -1,4 +1,4 @@
-"""DSPy's way from an LM to its provider, one attempt at a time, and what DSPy knows of errors and prices."""
+"""DSPy's private code for reaching a provider, one attempt at a time, and what it knows of errors and prices."""
 
 import os
 from dataclasses import replace
@@ -50,7 +50,19 @@ embeddings_in = embedding._response_embeddings
 
 
 class Backend:
-    """The provider that DSPy chooses for an LM. Nothing is connected, and no key is read, until `connect`."""
+    """The provider that DSPy chooses for an LM. Nothing is connected, and no key is read, until `connect`.
+
+    Attributes:
+        is_native: Whether DSPy has its own client for it. Otherwise it goes through LiteLLM.
+        is_known: Whether DSPy recognizes the model's prefix.
+        is_registered: Whether the user has registered the provider with DSPy.
+        provider: DSPy's name for the provider, or "litellm".
+        model: The model's name without its prefix.
+        key_variable: The environment variable in which DSPy looks for the key.
+        speaks_openai: Whether its API is OpenAI's, or compatible with it.
+        url: The server that the user named, or "".
+        deadline: How many seconds a call may take.
+    """
 
     def __init__(self, lm: dspy.LM) -> None:
         selection = select_backend(lm, request=build_request(lm, "Hello"))
@@ -71,9 +83,13 @@ class Backend:
         self.deadline = float(getattr(timeout, "read", timeout) or DEFAULT_DEADLINE)
 
     def connect(self, url: str, basic_auth: str | None, connections: int, *, old_max_tokens: bool) -> None:
-        """The engine that DSPy would build, on our transport. `url` is `self.url` without its login.
+        """Build the engine that DSPy would build, on our transport.
 
-        With `old_max_tokens`, the limit is sent as `max_tokens`, the only spelling that all local servers heed.
+        Args:
+            url: `self.url` without its login.
+            basic_auth: That login, as HTTP's basic scheme sends it.
+            connections: How many connections may be open.
+            old_max_tokens: Whether to send the limit as `max_tokens`, the only spelling that all local servers heed.
         """
         self._transport = Transport(self.deadline, connections, basic_auth)
         self._engine = self._make_engine(url, self._key or self._key_that_dspy_would_miss())
@@ -82,14 +98,14 @@ class Backend:
         except lm15.NotConfiguredError:
             if not url:
                 raise
-            self._engine = self._make_engine(url, "no-key")
+            self._engine = self._make_engine(url, "no-key")  # A server of the user's own may need none.
             adapter = self.adapter
         if old_max_tokens and self.provider == "openai-chat":
             adapter.compat = replace(adapter._compat_partial, max_tokens_field="max_tokens")
             adapter.__post_init__()
 
     def _key_that_dspy_would_miss(self) -> str | None:
-        """One saved with a line break, which is no valid header, or under the name that LiteLLM has for Azure's."""
+        """Return a key that was saved with a line break, which no header may hold, or under LiteLLM's name for it."""
         if key := os.environ.get(self.key_variable or ""):
             return key.strip() if key != key.strip() else None
         return os.environ.get("AZURE_API_KEY") if self.provider in ("azure", "azure-chat") else None
@@ -105,30 +121,30 @@ class Backend:
 
     @cached_property
     def adapter(self) -> Any:
-        """The provider's own client."""
+        """DSPy's client for this provider."""
         return self._engine._target(build_request(self._lm, "Hello"))[0]
 
-    def plan(self) -> None:
+    def check_settings(self) -> None:
         """Raise what a call with the LM's own settings would raise before it is sent."""
         self._engine.plan(build_request(self._lm, "Hello"))
 
     def complete(self, request: lm15.Request, wire_model: str | None = None) -> lm15.Response:
-        """`wire_model` replaces the name that DSPy would send."""
+        """Make one attempt at a call. `wire_model` replaces the name that DSPy would send."""
         if self.is_native and (not request.config.extensions or select_backend(self._lm, request=request).native):
             try:
                 routed = replace(request, model=f"{self.provider}:{wire_model}") if wire_model else request
                 return self._engine.complete(routed)
             except lm15.UnsupportedFeatureError:
-                if isinstance(self._dspys_engine(request), LM15Engine):
+                if isinstance(self._engine_for(request), LM15Engine):
                     raise
-        return self._dspys_engine(request).complete(request)
+        return self._engine_for(request).complete(request)
 
-    def _dspys_engine(self, request: lm15.Request) -> Any:
-        """LiteLLM's, for a request that the native engine cannot carry."""
+    def _engine_for(self, request: lm15.Request) -> Any:
+        """Return the engine that DSPy would choose, which is LiteLLM's if the native one cannot carry the request."""
         return execution._engine(self._lm, execution.prepare(self._lm, request, {}), False)[0]
 
     def exchange_behind(self, error: Exception) -> Exchange:
-        """What this thread's last request came to. LiteLLM has its own transport, and keeps it on its error."""
+        """Return how far this thread's last request got. LiteLLM has its own transport, so there the error tells."""
         cause = error.__cause__
         if type(cause).__module__.startswith("litellm"):
             content = getattr(getattr(cause, "response", None), "_content", b"")
@@ -137,28 +153,40 @@ class Backend:
         return self._transport.take_exchange() if self._transport else Exchange()
 
     def list_models(self) -> object:
-        """The JSON of an OpenAI-compatible server's `/models`, or None."""
+        """Return the JSON of an OpenAI-compatible server's `/models`, or None if that fails."""
+        return self._json_or_none(replace(self.adapter._models_request(), read_timeout=_LISTING_SECONDS))
+
+    def post_completion(self, body: dict[str, Any]) -> object:
+        """Post to an OpenAI-compatible server's `/completions`, and return the JSON, or None if that fails."""
+        url = f"{self.adapter.base_url.rstrip('/')}/completions"
+        headers = self.adapter._headers()
+        return self._json_or_none(self.adapter._emit(method="POST", url=url, headers=headers, payload=body))
+
+    def _json_or_none(self, request: Any) -> object:
         try:
-            response = self.adapter._send(replace(self.adapter._models_request(), read_timeout=_LISTING_SECONDS))
+            response = self.adapter._send(request)
             return response.json() if response.status == 200 else None
         except (lm15.LM15Error, ValueError):
             return None
 
 
 def as_dspy_raises(error: Exception) -> Exception:
+    """Return the `dspy.LMError` that a program would see for a client's error."""
     wrapped: Exception = wrap_error(error, model="")
     return wrapped
 
 
 def dspy_retries(error: Exception) -> bool:
+    """Whether DSPy would try a call again after this error."""
     return bool(is_retryable_lm_error(as_dspy_raises(error)))
 
 
 def gemini_usage(metadata: dict[str, Any]) -> lm15.Usage:
+    """Read the token counts in Gemini's `usageMetadata`."""
     return _gemini_usage(metadata, output_keys=("candidatesTokenCount",))
 
 
 def listed_cost(provider: str, model: str, request: lm15.Request, response: lm15.Response) -> float | None:
-    """By the price list that DSPy bundles."""
+    """Return a reply's cost in dollars by DSPy's price list, or None if that does not cover it."""
     cost, _ = estimate_cost(response, provider=provider, requested_model=model, request=request)
     return None if cost is None else float(cost)

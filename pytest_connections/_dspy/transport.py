@@ -1,4 +1,4 @@
-"""DSPy's HTTP transport, with a deadline for the whole call and a memory of what last arrived."""
+"""DSPy's HTTP transport, with a deadline for the whole call and a record of how far each request got."""
 
 import json
 import threading
@@ -12,7 +12,14 @@ from dspy._vendor.lm15.transports import ReadTimeout, StdlibTransport, Transport
 
 @dataclass
 class Exchange:
-    """How far one request got. Of an error, DSPy keeps only a message and a code."""
+    """How far one request got. We need this because DSPy keeps only an error's message and code.
+
+    Attributes:
+        status: The HTTP status, if one arrived.
+        chunks: As much of the body as arrived.
+        is_whole: Whether all of the body arrived.
+        timed_out: Whether the deadline passed.
+    """
 
     status: int | None = None
     chunks: list[bytes] = field(default_factory=list)
@@ -20,7 +27,7 @@ class Exchange:
     timed_out: bool = False
 
     def body(self) -> object:
-        """Its JSON, or else its text."""
+        """Return the body as JSON, or as text if it is not JSON."""
         text = b"".join(self.chunks).decode(errors="replace")
         try:
             return json.loads(text)
@@ -29,7 +36,15 @@ class Exchange:
 
 
 class Transport:
-    """DSPy's own timeout is per read, so a reply that trickles would hold its slot for ever."""
+    """Sends HTTP requests for DSPy's clients, each with a deadline for its whole reply.
+
+    DSPy's own timeout is for each read, so a reply that trickles in would hold its slot for ever.
+
+    Args:
+        deadline: How many seconds a request may take.
+        connections: How many connections may be open.
+        basic_auth: A login to send in place of the key, as HTTP's basic scheme encodes it.
+    """
 
     def __init__(self, deadline: float, connections: int, basic_auth: str | None) -> None:
         self._deadline = deadline
@@ -40,6 +55,7 @@ class Transport:
         self._inner = StdlibTransport(max_connections=connections, trust_env=has_proxy)
 
     def stream(self, request: TransportRequest) -> TransportResponse:
+        """Send a request, and return its response, whose body raises `ReadTimeout` once the deadline has passed."""
         seconds = min(self._deadline, request.read_timeout or self._deadline)
         ends = time.monotonic() + seconds
         exchange = self._thread.exchange = Exchange()
@@ -79,6 +95,6 @@ class Transport:
         )
 
     def take_exchange(self) -> Exchange:
-        """This thread's last one."""
+        """Return the record of this thread's last request, and forget it."""
         exchange: Exchange = vars(self._thread).pop("exchange", None) or Exchange()
         return exchange

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.variants import Job, Variant
-from pytest_connections.lm.batch.queue import DISCOUNT
+from pytest_connections.lm.batch.sizing import DISCOUNT
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.optimize.split import shuffled
 from pytest_connections.results.calls import Asker, Call

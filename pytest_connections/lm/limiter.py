@@ -1,4 +1,4 @@
-"""How many calls are in flight: never more than `-n`, and no more than a provider will take."""
+"""Limits the calls in flight: never more than `-n`, and no more than each provider will take."""
 
 import bisect
 import itertools
@@ -8,15 +8,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-# Fewer 429s in a row than this are taken for chance, and only that call backs off.
-_REFUSALS_THAT_MEAN_IT = 3
+# The limit is cut after this many 429s in a row. Fewer are taken for chance, and only their calls back off.
+_REFUSALS_BEFORE_CUTTING = 3
+# After a cut, one more call is allowed once every slot has succeeded this many times.
 _ROUNDS_BEFORE_PROBING = 4
-# Twice the cases that are open per slot, so that a case which has made fewer calls goes first, but none starves.
+# Each call moves its case this many places per slot back in line. That is twice the cases that are open per slot, so a
+# case which has made fewer calls goes first, and yet none waits for ever.
 _STRIDE_PER_SLOT = 8
 
 
 class AdaptiveLimit:
-    """One provider's limit, found as TCP's CUBIC finds one: cut on refusals, then probe, gently at first."""
+    """How many calls one model takes at once.
+
+    It is found as TCP's CUBIC finds a link's capacity: it is cut on refusals, and then raised again, slowly at first.
+
+    Args:
+        most: The limit to start from, which is never exceeded.
+    """
 
     def __init__(self, most: int) -> None:
         self.in_flight = 0
@@ -27,24 +35,26 @@ class AdaptiveLimit:
 
     @property
     def limit(self) -> int:
+        """The present limit."""
         probe = (self._successes / (_ROUNDS_BEFORE_PROBING * self._ceiling)) ** 3
         return min(self._most, self._ceiling + int(probe))
 
     def succeeded(self, *, was_slow: bool = False) -> None:
-        """A reply that came near its deadline is no reason to try more at once."""
+        """Record a reply. One that was slow, and so came near its deadline, does not raise the limit."""
         self._refusals = 0
         if not was_slow:
             self._successes += 1
 
     def timed_out(self, replies_meanwhile: int) -> None:
-        """A server that queues its calls can hold no more than it answers within one deadline."""
+        """Record a timeout. A server that queues calls can take only as many as it answers within one deadline."""
         if replies_meanwhile < self.limit:
             self._ceiling = max(1, replies_meanwhile // 2)
             self._successes = 0
 
     def refused(self) -> None:
+        """Record a 429."""
         self._refusals += 1
-        if self._refusals >= _REFUSALS_THAT_MEAN_IT:
+        if self._refusals >= _REFUSALS_BEFORE_CUTTING:
             self._ceiling = max(1, min(self.limit, self.in_flight) - 1)
             self._successes = 0
 
@@ -62,11 +72,15 @@ class _Waiter(NamedTuple):
     ticket: int
     arrival: int
     model_limit: AdaptiveLimit
-    admitted: threading.Lock  # held until the waiter is admitted
+    admitted: threading.Lock  # This is held until the waiter gets its slot.
 
 
 class Limiter:
-    """Slots, by stride scheduling: a case that a slow reply held up catches up, and so does not end last and alone."""
+    """Hands out the slots for calls in flight.
+
+    It uses stride scheduling, which favours the case that has made the fewest calls. A case that a slow reply held up
+    can so catch up, and is not left running alone at the end.
+    """
 
     def __init__(self, slots: int) -> None:
         self.slots = slots
@@ -77,6 +91,7 @@ class Limiter:
 
     @contextmanager
     def slot(self, model_limit: AdaptiveLimit, turn: Turn) -> Iterator[None]:
+        """Wait for a slot, and for room under the model's own limit, and hold both."""
         arrival = next(self._arrivals)
         turn.ticket = arrival if turn.ticket is None else turn.ticket + _STRIDE_PER_SLOT * self.slots
         waiter = _Waiter(turn.priority, turn.ticket, arrival, model_limit, threading.Lock())
@@ -90,7 +105,7 @@ class Limiter:
         finally:
             with self._lock:
                 position = bisect.bisect_left(self._waiting, waiter)
-                if self._waiting[position : position + 1] == [waiter]:  # interrupted while it waited
+                if self._waiting[position : position + 1] == [waiter]:  # It was interrupted while it waited.
                     del self._waiting[position]
                 else:
                     self.in_flight -= 1

@@ -7,6 +7,8 @@ from dspy.lm15 import DataPart, RefusalPart, Response, TextPart
 
 
 class Miss(StrEnum):
+    """Why the model gave no usable answer. Each value is the word that reports show."""
+
     CUT_OFF = "cut off"
     FILTERED = "filtered"
     REFUSED = "refused"
@@ -16,7 +18,7 @@ class Miss(StrEnum):
 
 
 def text_of(response: Response) -> str:
-    """What an adapter reads of a reply."""
+    """Return the text that an adapter would parse: the reply without its thinking and tool calls."""
     return "".join(
         part.text if isinstance(part, TextPart) else json.dumps(part.value, ensure_ascii=False)
         for part in response.message.parts
@@ -25,7 +27,7 @@ def text_of(response: Response) -> str:
 
 
 def miss_in(response: Response) -> Miss | None:
-    """What is wrong with a reply before anyone tries to read it."""
+    """Return what is wrong with a reply, as far as that shows without parsing it."""
     if response.finish_reason == "length":
         return Miss.CUT_OFF
     if any(isinstance(part, RefusalPart) for part in response.message.parts):

@@ -9,7 +9,19 @@ from pytest_connections.lm.providers.prices import Price
 
 @dataclass(frozen=True)
 class Policy:
-    """Stored replies from `since` on, in epoch seconds, are reused. `fresh` says that the user wants no others."""
+    """How the gateway makes calls and reuses replies.
+
+    Attributes:
+        store: The reply store's file.
+        slots: How many calls may be in flight.
+        patience: How many seconds an outage may last before its model is stopped.
+        since: Stored replies from this time on, in epoch seconds, are reused.
+        offline: Whether this is a replay, which makes no calls and writes nothing.
+        api_base: The server for every model that names none of its own.
+        prices: The prices that the user gave, by model's label or name.
+        batch: Whether calls go through the providers' batch APIs.
+        fresh: Whether the user asked for new replies, and so needs no warning about paying again.
+    """
 
     store: Path
     slots: int

@@ -8,15 +8,17 @@ from enum import StrEnum, auto
 
 
 class StopCause(StrEnum):
-    INTERRUPTED = auto()
-    COST_CAP = auto()
-    PROVIDER = auto()
-    STORE = auto()
-    NOT_STORED = auto()
-    TESTS_FAILED = auto()
-    NOT_NEEDED = auto()
-    UNMEASURABLE = auto()
-    ENDED = auto()
+    """Why a run, or one of its models, stopped making calls."""
+
+    INTERRUPTED = auto()  # Ctrl-C or a signal
+    COST_CAP = auto()  # The cap was reached, or cannot be kept.
+    PROVIDER = auto()  # One model's provider refuses its calls, or is down.
+    STORE = auto()  # The reply store cannot be used.
+    NOT_STORED = auto()  # A replay met a request that has no stored reply.
+    TESTS_FAILED = auto()  # pytest is stopping, as with -x.
+    NOT_NEEDED = auto()  # The run has its result without this call.
+    UNMEASURABLE = auto()  # The program does something that would make its score wrong.
+    ENDED = auto()  # The run is over.
 
 
 class NoReply(BaseException):
@@ -39,5 +41,5 @@ class Stopped(NoReply):
         return self.message
 
     def again(self) -> "Stopped":
-        """A copy to raise, since threads that raise one object would share its traceback."""
+        """Return a copy to raise, since threads that raise one object would share its traceback."""
         return Stopped(self.cause, self.message)

@@ -61,6 +61,10 @@ def ended(api, text, **ending):
     return raw
 
 
+def incomplete(reason):
+    return reply("responses", "Hel", status="incomplete", incomplete_details={"reason": reason})
+
+
 def quota(name, delay):
     return [
         {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": name}]},
@@ -94,6 +98,12 @@ MODERATED = error("openrouter", 403, "Flagged", metadata={"reasons": ["violence"
 POLICY = error("openrouter", 403, "Declined", metadata={"error_type": "content_policy_violation"})
 OPENROUTER_USAGE = reply("openrouter").body["usage"]
 BLOCKED_PROMPT = {"promptFeedback": {"blockReason": "OTHER"}, "usageMetadata": {"promptTokenCount": 1000}}
+GEMINI_ENDINGS = {
+    **dict.fromkeys(("ESCALATION", "MODEL_ARMOR", "SPII"), Miss.FILTERED),
+    **dict.fromkeys(("IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "NO_IMAGE"), Miss.FILTERED),
+    "CONTINUATION": Miss.CUT_OFF,
+    "MALFORMED_FUNCTION_CALL": Miss.EMPTY,
+}
 FLAWS = {
     **{f"{api}: cut off": (reply(api, "Hel", "length"), Miss.CUT_OFF, None) for api in APIS},
     **{f"{api}: cut off while reasoning": (reply(api, "", "length"), Miss.CUT_OFF, None) for api in APIS},
@@ -125,9 +135,28 @@ FLAWS = {
         Miss.EMPTY,
         None,
     ),
+    "anthropic: no output fits the schema": (
+        reply("anthropic", "", stop_reason="schema_enforcement_failed"),
+        Miss.EMPTY,
+        None,
+    ),
+    **{
+        f"responses: {reason}": (incomplete(reason), Miss.CUT_OFF, None)
+        for reason in ("max_messages", "reasoning_deadline_exceeded")
+    },
+    **{
+        f"responses: {code}": (error("responses", 403, "Flagged", code=code), Miss.FILTERED, FREE)
+        for code in ("image_content_policy_violation", "misalignment_policy_violation")
+    },
+    **{f"gemini: {word}": (reply("gemini", "", word), miss, None) for word, miss in GEMINI_ENDINGS.items()},
+    **{
+        f"chat: Gemini's {spelling}": (reply("chat", "", spelling), miss, None)
+        for word, miss in GEMINI_ENDINGS.items()
+        for spelling in (word, word.lower(), f"{'function_call' if miss is Miss.EMPTY else 'content'}_filter: {word}")
+    },
+    "chat: Gemini's filter for a new reason": (reply("chat", "", "content_filter: NOVEL"), Miss.FILTERED, None),
     "gemini: recitation": (reply("gemini", "", "RECITATION"), Miss.FILTERED, None),
     "gemini: prohibited": (reply("gemini", "", "PROHIBITED_CONTENT"), Miss.FILTERED, None),
-    "gemini: malformed call": (reply("gemini", "", "MALFORMED_FUNCTION_CALL"), Miss.EMPTY, None),
     "gemini: blocked prompt": (Raw(200, BLOCKED_PROMPT), Miss.FILTERED, counted(1000, 0, 0.0003)),
 }
 
@@ -160,6 +189,12 @@ NORMAL_ENDINGS = {
     "chat: none named": (Raw(200, {"choices": [{"message": {"content": "Hello"}}]}),),
     "anthropic: stop sequence": (reply("anthropic", stop_reason="stop_sequence"),),
 }
+UNKNOWN_ENDINGS = {
+    "chat: a new ending": (reply("chat", "Hel", "novel"), "novel"),
+    "responses: incomplete for a new reason": (incomplete("novel"), "novel"),
+    "anthropic: a new ending": (reply("anthropic", "Hel", stop_reason="novel"), "novel"),
+    "gemini: no reason given": (reply("gemini", "Hel", "OTHER"), "OTHER"),
+}
 
 TOKENS_PER_MINUTE = "This would exceed your limit of input tokens per minute"
 RATE_LIMITS = {
@@ -185,18 +220,13 @@ OUTAGES = {
     **{f"{api}: cold start": (Raw(200, APIS[api][2].cold_start("model")),) for api in APIS},
     **{
         f"chat: ends with {ending}": (ended("chat", "Hel", finish_reason=ending),)
-        # DeepSeek's two, vLLM's, Z.ai's, and one that nobody has yet.
-        for ending in ("insufficient_system_resource", "aborted", "abort", "network_error", "novel")
+        # DeepSeek's two, vLLM's and Z.ai's.
+        for ending in ("insufficient_system_resource", "aborted", "abort", "network_error")
     },
     "chat: a null ending and nothing counted": (
         Raw(200, ended("chat", "Hel", finish_reason=None).body | {"usage": None}),
     ),
     "responses: cancelled": (reply("responses", "Hel", status="cancelled"),),
-    "responses: incomplete for a new reason": (
-        reply("responses", "Hel", status="incomplete", incomplete_details={"reason": "novel"}),
-    ),
-    "anthropic: a new ending": (reply("anthropic", "Hel", stop_reason="novel"),),
-    "gemini: ends with OTHER": (reply("gemini", "Hel", "OTHER"),),
     "openrouter: 404 that will pass": (error("openrouter", 404, "No endpoints", availability={"retryable": True}),),
     "anthropic: 529": (error("anthropic", 529, "Overloaded"),),
 }
@@ -212,6 +242,9 @@ FATAL = {
     **{f"{api}: 402": (error(api, 402, "Payment required"), CREDIT) for api in ("openrouter", "anthropic", "gemini")},
     **{f"{api}: long Retry-After": (error(api, 429, "Daily limit", wait="3600"), HOUR) for api in APIS},
     **{f"chat: {code}": (error("chat", 429, "Quota", code=code), CREDIT) for code in OPENAI_BILLING},
+    "chat: hard limit": (error("chat", 400, "Reached", code="billing_hard_limit_reached"), CREDIT),
+    "gemini: restricted account": (reply("gemini", "", "PUP_LIMITED_DISABLED"), "restricted the account"),
+    "chat: Gemini's restricted account": (reply("chat", "", "content_filter: PUP_LIMITED_DISABLED"), "restricted the"),
     "responses: no credit": (error("responses", 429, "Quota", type="insufficient_quota", code=None), CREDIT),
     "responses: no credit inside a 200": (inside_200(error("responses", 429, "No", code="insufficient_quota")), CREDIT),
     "chat: model is not this project's": (error("chat", 403, "No access", code="model_not_found"), MODEL),

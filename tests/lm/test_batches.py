@@ -8,13 +8,14 @@ from contextlib import closing
 import pytest
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.lm.batch import dispatcher, queue
+from pytest_connections.lm.batch import queue, sender, sizing
 from pytest_connections.lm.misses import Miss, miss_in
 from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
+from tests.lm import shapes
 from tests.simulated import Raw
-from tests.simulated.batches import EXPIRED
+from tests.simulated.batches import EXPIRED, Batch
 
 MODELS = {
     "openai": "gpt-4o-mini[model_type=responses,",
@@ -27,7 +28,7 @@ each_api = pytest.mark.parametrize("api", MODELS)
 @pytest.fixture
 def run(start, provider, monkeypatch):
     for name, seconds in (("QUIET", 0.05), ("_TICK", 0.002)):
-        monkeypatch.setattr(dispatcher, name, seconds)
+        monkeypatch.setattr(sender, name, seconds)
     monkeypatch.setattr(queue, "FIRST_POLL", 0.002)
     # U+2028 ends a line for `str.splitlines`, though not in JSON Lines.
     provider.respond = lambda messages: f"On\u2028{messages[-1]['content']}"
@@ -136,14 +137,14 @@ def test_a_filtered_entry_is_a_miss_and_costs_the_others_nothing(run, provider):
 @each_api
 def test_a_batch_is_split_to_fit_the_accounts_quota(run, provider, api):
     provider.batch_api.quota = 4
-    with run(api) as ask:
+    with run(api, patience=0.05) as ask:
         assert all(isinstance(reply, Reply) for reply in ask.many(8))
     assert len(provider.bills) == 8
 
 
 @pytest.mark.parametrize("limits", [(3, 1e9), (99, 2000)])
 def test_a_batch_is_split_at_the_documented_limits(run, provider, monkeypatch, limits):
-    monkeypatch.setitem(queue.LIMITS, "anthropic", limits)
+    monkeypatch.setitem(sizing.LIMITS, "anthropic", limits)
     with run("anthropic") as ask:
         ask.many(7)
     assert provider.batch_api.sizes == [3, 3, 1]
@@ -166,6 +167,139 @@ def test_long_replies_do_not_pass_the_cap(run, provider):
     with run("anthropic", max_cost=0.05) as ask:
         ask.many(20)
     assert (0.04 < ask.budget.total.cost < 0.061, ask.gateway.stopped.cause) == (True, StopCause.COST_CAP)
+
+
+@each_api
+def test_passing_429s_do_not_split_a_batch(run, provider, api):
+    provider.batch_api.refusals = 3
+    with run(api) as ask:
+        ask.many(8, two_steps(ask))
+    assert provider.batch_api.sizes == [8, 8]
+
+
+def test_batches_grow_again_once_the_quota_has_room(run, provider):
+    def free_the_quota(_):
+        provider.batch_api.quota = None
+        return "Hello"
+
+    provider.batch_api.quota, provider.respond = 2, free_the_quota
+    with run("openai") as ask:
+        ask.many(16)
+    assert provider.batch_api.sizes == [16, 8, 4, 2, 4, 8, 2]  # the first three fail, unbilled
+
+
+def test_a_429_that_never_passes_stops_the_model(run, provider):
+    provider.batch_api.quota = 0
+    with run("anthropic", patience=0.02) as ask:
+        assert all("HTTP 429" in str(outcome) for outcome in ask.many(4))
+
+
+@pytest.mark.parametrize("status", [404, 500])
+@pytest.mark.parametrize("api", ["openai", "anthropic"])
+def test_results_that_cannot_be_downloaded_are_not_bought_again(run, provider, api, status):
+    mock = provider.batch_api
+    mock.download_status = status
+    with run(api, patience=0.05, max_cost=5) as ask:
+        outcomes = ask.many(3)
+    assert all(isinstance(each, Stopped) and "batch_0 stays on record" in str(each) for each in outcomes)
+    assert ask.budget.total.possibly_billed > 0
+    assert ask.budget.left() == ask.budget.left(ignoring_reserved=True) < 5
+    mock.download_status = 200
+    with run(api) as ask:
+        assert ([type(outcome) for outcome in ask.many(3)], mock.sizes) == ([Reply] * 3, [3])
+
+
+def test_fresh_gives_up_an_earlier_runs_lost_batch_but_not_its_own(run, provider):
+    provider.batch_api.download_status = 404
+    for fresh, sizes in ((True, [2]), (False, [2]), (True, [2, 2])):
+        with run("openai", fresh=fresh) as ask:
+            assert all("--eval-replies fresh" in str(outcome) for outcome in ask.many(2))
+        assert provider.batch_api.sizes == sizes
+
+
+@each_api
+def test_an_entry_that_the_results_lack_is_bought_again_only_when_asked(run, provider, api):
+    mock = provider.batch_api
+    mock.endings, mock.finished = ["completed"], 2
+    with run(api) as ask:
+        assert all("results lack 1 request" in str(outcome) for outcome in ask.many(3))
+    with run(api, fresh=True) as ask:
+        assert ([type(outcome) for outcome in ask.many(3)], mock.sizes) == ([Reply] * 3, [3, 1])
+
+
+@pytest.mark.parametrize("finished", [0, 2])
+@each_api
+def test_a_cancelled_batch_keeps_what_it_finished_and_stops_the_model(run, provider, api, finished):
+    mock = provider.batch_api
+    mock.endings, mock.finished = ["cancelled"], finished
+    with run(api) as ask:
+        stops = [outcome for outcome in ask.many(5) if not isinstance(outcome, Reply)]
+    assert ["batch_0 was cancelled" in str(stop) for stop in stops] == [True] * (5 - finished)
+    assert (mock.sizes, ask.budget.total.calls) == ([5], finished)
+    with run(api) as ask:
+        ask.many(5)
+    assert mock.sizes == [5, 5 - finished]
+
+
+@pytest.mark.parametrize("api", ["openai", "gemini"])
+def test_a_batch_that_fails_validation_is_not_sent_again(run, provider, api):
+    mock = provider.batch_api
+    mock.endings, mock.finished = ["failed"], 0
+    with run(api) as ask:
+        assert all("Line 1 is invalid" in str(outcome) and "batch_0 failed" in str(outcome) for outcome in ask.many(3))
+    assert mock.sizes == [3]
+
+
+@each_api
+def test_the_rest_of_an_expired_batch_goes_into_the_next(run, provider, api):
+    mock = provider.batch_api
+    mock.endings, mock.finished = ["expired"], 2
+    with run(api) as ask:
+        assert ([type(outcome) for outcome in ask.many(5)], mock.sizes) == ([Reply] * 5, [5, 3])
+
+
+def test_submissions_that_vanish_are_not_repeated_for_ever(run, provider, monkeypatch):
+    provider.batch_api.lose_answers = 99
+    monkeypatch.setattr(queue.BatchClient, "find", lambda *_: None)
+    with run("openai") as ask, pytest.raises(Stopped, match="not in the provider's list"):
+        ask()
+    assert len(provider.batch_api.batches) == queue.MOST_ATTEMPTS
+
+
+def test_someone_elses_batch_of_the_same_size_is_not_taken_for_ours(run, provider, monkeypatch):
+    mock, create = provider.batch_api, provider.batch_api._create
+
+    def create_theirs_too(*arguments):
+        answer = create(*arguments)
+        request = {"model": "m", "messages": [{"role": "user", "content": "Theirs"}]}
+        mock.batches.append(Batch(f"batch_{len(mock.batches)}", "anthropic", None, None, {"theirs": request}))
+        return answer
+
+    mock.lose_answers = 1
+    monkeypatch.setattr(mock, "_create", create_theirs_too)
+    with run("anthropic") as ask:
+        assert (ask("Ours").response.text, len(mock.batches)) == ("On\u2028Ours", 2)
+
+
+@pytest.mark.parametrize(
+    ("api", "failed"),
+    [("openai", shapes.reply("responses", status="cancelled")), ("gemini", shapes.reply("gemini", "", "IMAGE_OTHER"))],
+)
+def test_an_entry_that_failed_with_a_bill_is_charged(run, provider, api, failed):
+    provider.respond = lambda _: failed
+    with run(api) as ask, pytest.raises(CallFailed):
+        ask()
+    full_price = shapes.billed("responses" if api == "openai" else api)["cost"]
+    assert ask.budget.total.cost == pytest.approx(len(provider.batch_api.batches) * full_price / 2)
+
+
+def test_stop_is_refused_for_openai_before_anything_is_sent(run, start, provider):
+    model = f"openai/gpt-4o-mini[model_type=responses,stop=END,api_base={provider.url}]"
+    with pytest.raises(UsageError, match="cannot take the setting `stop`"), start(model, batch=True):
+        pass
+    with run("openai") as ask, pytest.raises(Stopped, match="cannot take the setting `stop`"):
+        ask(lm=ask.lm.copy(stop=["END"]))
+    assert provider.batch_api.sizes == []
 
 
 def test_a_server_without_the_api_stops_the_model(run, provider, monkeypatch):

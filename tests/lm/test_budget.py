@@ -3,6 +3,7 @@ import random
 import pytest
 
 from pytest_connections.lm.budget import Budget, RemoteBudget
+from pytest_connections.lm.providers.prices import Price
 from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.results.run import Usage
 
@@ -72,6 +73,30 @@ def test_a_cap_that_is_just_enough_stops_nothing(start):
     with start(max_cost=0.005) as ask:
         assert [reply.cost for reply in ask.many(5)] == [0.001] * 5
         assert ask.gateway.stopped is None
+
+
+def test_a_timeout_is_charged_its_prompt_and_max_tokens(start, provider):
+    provider.fault_rate, provider.faults = 1, ("silence",)
+    with start("sim[timeout=0.05,max_tokens=1000]", prices={"sim": Price(0, 100)}, max_cost=0.15) as ask:
+        ask.many(8)
+    total = ask.budget.total
+    assert (total.calls, total.cost, total.possibly_billed) == (2, 0, pytest.approx(0.2))
+    assert ask.gateway.stopped.cause is StopCause.COST_CAP
+
+
+def test_a_long_prompt_that_breaks_off_is_charged_by_its_length(start, provider):
+    provider.fault_rate, provider.faults = 1, ("broken off",)
+    with start(prices={"sim": Price(100, 0)}, max_cost=1) as ask, pytest.raises(Stopped, match="cost cap"):
+        ask("word" * 10_000)
+    assert (provider.received, ask.budget.total.possibly_billed) == (1, pytest.approx(1, rel=0.01))
+
+
+def test_a_timeout_at_an_unknown_price_stops_a_capped_run_before_its_first_reply(start, provider):
+    provider.fault_rate, provider.faults = 1, ("silence",)
+    with start("sim[timeout=0.05]", max_cost=5) as ask:
+        ask.many(8)
+    assert (ask.budget.total.calls, ask.budget.total.possibly_billed) == (1, None)
+    assert "may have been billed, and the model's price is unknown" in str(ask.gateway.stopped)
 
 
 def test_a_cap_stops_at_the_first_reply_of_unknown_cost(start, provider):

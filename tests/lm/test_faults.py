@@ -7,7 +7,7 @@ import dspy
 import pytest
 
 from pytest_connections import Connections
-from pytest_connections.lm.batch import dispatcher, queue
+from pytest_connections.lm.batch import queue, sender
 from tests.engine.programs import quiz, right_answers
 from tests.lm import shapes
 from tests.simulated import Provider, Raw
@@ -51,7 +51,7 @@ def test_256_calls_in_flight_within_1024_open_files(play, provider):
         (401, "Check the key in OPENAI_API_KEY"),
         (402, "Add credit"),
         (404, "Check the model's name"),
-        (400, "--eval-lm"),
+        (400, "Check the model's name and "),
     ],
 )
 def test_a_fault_that_will_not_pass_stops_the_run_in_one_wave(play, provider, status, fix):
@@ -123,6 +123,20 @@ def test_the_cost_cap_holds_whatever_is_in_flight(play, provider, options):
     assert len(provider.bills) == run.usage.calls == 50
 
 
+def test_what_may_have_been_billed_is_shown_with_the_cost(play, provider):
+    provider.fault_rate, provider.faults = 1, ("broken off",)
+    run = play(quiz(count=3), lm=["max_tokens=1000"], price=["0,100"], max_cost=0.15)
+    assert (run.verdict, provider.received) == ("incomplete", 2)
+    assert "cost $0, and possibly $0.2000 more for replies that did not arrive" in str(run)
+
+
+def test_a_lost_batch_ends_the_run_as_incomplete_and_names_it(play, provider, monkeypatch):
+    monkeypatch.setattr(queue, "FIRST_POLL", 0.01)
+    provider.respond, provider.batch_api.download_status = right_answers, 404
+    run = play(quiz(count=3), model=f"anthropic/claude-haiku-4-5[api_base={provider.url}]", batch=True, max_cost=0.2)
+    assert (run.verdict, "batch_0" in run.reason, provider.batch_api.sizes) == ("incomplete", True, [3])
+
+
 def test_a_cap_that_is_just_enough_lets_the_run_finish(play, provider):
     provider.respond = right_answers
     assert play(quiz(count=5), max_cost=0.005).verdict == "passed"
@@ -180,7 +194,7 @@ def test_no_secret_is_shown_or_stored(play, provider, pytester, monkeypatch, cap
 
 
 def test_a_game_is_one_batch_a_turn_and_has_no_seconds(play, provider, monkeypatch):
-    monkeypatch.setattr(dispatcher, "QUIET", 0.1)
+    monkeypatch.setattr(sender, "QUIET", 0.1)
     monkeypatch.setattr(queue, "FIRST_POLL", 0.01)
     model = f"anthropic/claude-haiku-4-5[api_base={provider.url}]"
     direct = play(Connections(), model=model, limit=6, dir="direct")

@@ -64,6 +64,7 @@ def test_the_models_own_failure_is_a_reply_that_is_paid_for_once(run, provider, 
     with run(api) as ask:
         reused = ask()
     assert miss_in(bought.response) == miss_in(reused.response) == flaw
+    assert bought.unknown_ending is None
     assert bought.usage.model_dump() == pytest.approx(usage or billed(api))
     assert provider.received == 1
 
@@ -124,6 +125,15 @@ def test_cached_rates_give_dspys_own_price(model, prompt_tokens):
 def test_a_normal_ending_by_another_name(run, provider, api, answer):
     with run(api, answer) as ask:
         assert (ask().response.finish_reason, provider.received) == ("stop", 1)
+        assert ask().unknown_ending is None
+
+
+@table("answer, ending", shapes.UNKNOWN_ENDINGS)
+def test_a_reply_with_an_unknown_ending_is_passed_on_and_never_drawn_again(run, provider, api, answer, ending):
+    for _ in ("paid", "reused"):
+        with run(api, answer) as ask:
+            given = ask()
+        assert (given.response.text, given.unknown_ending, provider.received) == ("Hel", ending, 1)
 
 
 @table("answer, miss", shapes.BAD_OUTPUTS)

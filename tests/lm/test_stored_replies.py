@@ -120,6 +120,7 @@ def test_other_weights_behind_one_name_give_other_replies(start, provider, listi
     reused = []
     for weights in (1, 1, 2, 1):
         provider.models, provider.respond = listing(weights), lambda _, weights=weights: str(weights)
+        provider.logprobs = lambda: [-1.0]
         with start() as ask:
             reused.append(ask().reused)
             assert (ask().response.text, "has changed" in ask.notes) == (str(weights), weights == 2)

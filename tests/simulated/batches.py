@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from tests.simulated.dialects import Anthropic, Gemini, Responses
 
 EXPIRED = 499  # the status by which a `respond` function lets an entry expire
-_GRPC_CODES = {400: 3, 429: 8}
+CANCELLED = 498  # the status of an entry that was not run because its batch was cancelled
+_GRPC_CODES = {400: 3, 429: 8, CANCELLED: 1}
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Batch:
     created: float = field(default_factory=time.time)
     polls: int = 0
     results: list | None = None
+    ending: str = "completed"
 
 
 @dataclass
@@ -31,6 +33,10 @@ class BatchApi:
     held: bool = False
     lose_answers: int = 0  # how many submissions are accepted and yet answered with a 502
     quota: int | None = None  # a larger batch is turned down
+    refusals: int = 0  # how many submissions meet a passing 429
+    endings: list = field(default_factory=list)  # of the next batches: "cancelled", "expired", "failed" or "completed"
+    finished: int | None = None  # how many entries a batch with one of those endings has run
+    download_status: int = 200  # any other is the answer to every request for results
     batches: list = field(default_factory=list)
     files: dict = field(default_factory=dict)
 
@@ -52,6 +58,8 @@ class BatchApi:
         match = re.search(r"/(batch_\d+)(-\w+/content|/results)?$", path)
         if not (batch := next((each for each in self.batches if match and each.id == match[1]), None)):
             return None
+        if match[2] and self.download_status != 200:
+            return self.download_status, _DIALECTS[batch.api].error(self.download_status, "No results.")
         if match[2]:
             lines = self._lines(batch, match[2])
             return 200, "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode()
@@ -76,6 +84,9 @@ class BatchApi:
             requests = {each["metadata"]["key"]: each["request"] for each in inline}
             model = path.rpartition("/")[2].partition(":")[0]
             batch = Batch(name, "gemini", body["batch"]["displayName"], model, requests)
+        if self.refusals:
+            self.refusals -= 1
+            return 429, _DIALECTS[batch.api].error(429, "Slow down.")
         if self._is_over_quota(batch) and batch.api != "openai":  # OpenAI accepts it, and then fails it
             return 429, _DIALECTS[batch.api].error(429, "Too many requests are waiting in batches.")
         self.batches.append(batch)
@@ -86,7 +97,14 @@ class BatchApi:
 
     def _run(self, batch, provider):
         dialect = _DIALECTS[batch.api]
-        for custom_id, request in reversed(batch.requests.items()):
+        finished = None
+        if self.endings:
+            batch.ending, finished = self.endings.pop(0), self.finished
+        requests = list(reversed(batch.requests.items()))
+        if batch.api == "anthropic" and batch.ending != "completed":  # the others may leave such entries out
+            status = CANCELLED if batch.ending == "cancelled" else EXPIRED
+            yield from ((custom_id, status, None) for custom_id, _ in requests[finished:])
+        for custom_id, request in requests[:finished]:
             answer = provider.reply(dialect, request.get("model", batch.model), dialect.messages(request))
             yield custom_id, answer.status, answer.body
 
@@ -102,23 +120,29 @@ class BatchApi:
                 "results_url": f"{provider.url}/messages/batches/{batch.id}/results" if ended else None,
             }
         if batch.api == "gemini":
-            state = "BATCH_STATE_SUCCEEDED" if ended else "BATCH_STATE_RUNNING"
+            state = f"BATCH_STATE_{batch.ending.replace('completed', 'succeeded').upper() if ended else 'RUNNING'}"
             metadata = {"displayName": batch.label, "state": state, "createTime": created}
             done = {"done": True, "response": {"inlinedResponses": {"inlinedResponses": self._lines(batch, "")}}}
+            if batch.ending == "failed":
+                done = {"done": True, "error": {"code": 3, "message": "Line 1 is invalid."}}
             return {"name": f"batches/{batch.id}", "metadata": metadata, **(done if ended else {})}
         state = {"id": batch.id, "created_at": int(batch.created), "metadata": {"label": batch.label}}
         if ended and self._is_over_quota(batch):
             error = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached for this model."}
             return state | {"status": "failed", "errors": {"object": "list", "data": [error]}}
+        if batch.ending == "failed":
+            error = {"code": "invalid_request", "message": "Line 1 is invalid."}
+            return state | {"status": "failed", "errors": {"object": "list", "data": [error]}}
         files = {"output_file_id": f"{batch.id}-output", "error_file_id": f"{batch.id}-errors"}
-        return state | ({"status": "completed", **files} if ended else {"status": "in_progress"})
+        return state | ({"status": batch.ending, **files} if ended else {"status": "in_progress"})
 
     def _lines(self, batch, file):
         lines = []
         for custom_id, status, body in batch.results or ():
             if batch.api == "anthropic":
                 result = {"type": "succeeded", "message": body} if status == 200 else {"type": "errored", "error": body}
-                lines.append({"custom_id": custom_id, "result": {"type": "expired"} if status == EXPIRED else result})
+                unfinished = {EXPIRED: {"type": "expired"}, CANCELLED: {"type": "canceled"}}
+                lines.append({"custom_id": custom_id, "result": unfinished.get(status, result)})
             elif batch.api == "gemini":
                 error = {"error": {"code": _GRPC_CODES.get(status, 13), "message": str(body)}}
                 lines.append({"metadata": {"key": custom_id}, **({"response": body} if status == 200 else error)})

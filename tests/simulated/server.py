@@ -38,7 +38,8 @@ class Seen(NamedTuple):
 class Provider:
     """`respond` maps messages to a text, to `(text, finish_reason)` or to a `Raw`. All can be changed live.
 
-    `models` are the entries of its /models. With `one_at_a_time` it queues its calls, as Ollama does.
+    `models` are the entries of its /models, and `logprobs` returns what its /completions says of one token. With
+    `one_at_a_time` it queues its calls, as Ollama does.
     """
 
     respond: object
@@ -50,11 +51,13 @@ class Provider:
     cost_per_call: float | None = 0.001
     keep_requests: bool = False
     models: list | None = None
+    logprobs: object = None
     one_at_a_time: bool = False
     batch_api: BatchApi = field(default_factory=BatchApi)
     requests: list = field(default_factory=list)
     bills: list = field(default_factory=list)
     received: int = 0
+    probes: int = 0
     refused: int = 0
     in_flight: int = 0
     peak: int = 0
@@ -116,7 +119,17 @@ class Provider:
             return 200, stats
         if path.endswith("/models") and self.models is not None:
             return 200, {"object": "list", "data": self.models}
+        if path.endswith("/completions") and self.logprobs:
+            return 200, self._answer_probe()
         return self.batch_api.answer(method, path, raw, self) or (404, {"error": {"message": "No such path."}})
+
+    def _answer_probe(self):
+        self.probes += 1
+        tokens = {f"token {n}": value for n, value in enumerate(self.logprobs())}
+        if self.models[0]["owned_by"] == "llamacpp":
+            likeliest = [{"token": token, "logprob": value} for token, value in tokens.items()]
+            return {"choices": [{"logprobs": {"content": [{"top_logprobs": likeliest}]}}]}
+        return {"choices": [{"logprobs": {"top_logprobs": [tokens]}}]}
 
     async def _answer(self, path, headers, raw, writer):
         dialect, body = dialect_of(path), json.loads(raw)

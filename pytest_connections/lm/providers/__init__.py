@@ -1,1 +1,1 @@
-"""Models and their providers: names, routes, prices, and what their errors mean."""
+"""Models and their providers: names, settings, routes, prices, and what replies and errors mean."""

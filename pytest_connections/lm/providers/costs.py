@@ -11,13 +11,17 @@ from pytest_connections._dspy.providers import listed_cost
 from pytest_connections.lm.providers.prices import Price
 from pytest_connections.results.run import Usage
 
+# No provider charges a long-context rate for fewer tokens than this.
 _SHORTEST_LONG_CONTEXT = 32_000
-# "on_demand" is Groq's, which DSPy does not know.
+# "on_demand" is Groq's name for its standard tier, which DSPy does not know.
 _STANDARD_TIERS = {None, "default", "standard", "on_demand"}
 
 
 def reported_cost(response: Response) -> float | None:
-    """OpenRouter's `usage.cost`. With the user's own upstream key, that is only OpenRouter's fee."""
+    """Return the cost that OpenRouter reports in a reply, if there is one.
+
+    If the user has given OpenRouter a key of their own, `usage.cost` is only its fee, and the upstream bill is added.
+    """
     usage = (response.provider_data or {}).get("usage") or {}
     cost = usage.get("cost")
     if not isinstance(cost, int | float) or not 0 <= cost < math.inf:
@@ -27,21 +31,21 @@ def reported_cost(response: Response) -> float | None:
 
 
 def litellm_cost(response: Response) -> float | None:
-    """LiteLLM prices each reply itself, and at nothing when it does not know the model."""
+    """Return the cost that LiteLLM has put on a reply. It says 0 for a model that it does not know."""
     return float((response.provider_data or {}).get("_hidden_params", {}).get("response_cost") or 0) or None
 
 
-def with_whole_usage(response: Response) -> Response:
-    """The reply with the counts that DSPy withholds when a provider's figures do not add up."""
+def fill_in_usage(response: Response) -> Response:
+    """Return the response with the token counts that DSPy withholds when a provider's figures do not add up."""
     body, tokens = response.provider_data or {}, response.usage
     if tokens.input_tokens is not None and tokens.output_tokens is not None:
         return response
     counts = {name: count for name, count in (body.get("usage") or {}).items() if isinstance(count, int) and count >= 0}
     found: dict[str, Any] = {}
-    if "stop_reason" in body and "input_tokens" in counts:  # Anthropic may give null for a cache count
+    if "stop_reason" in body and "input_tokens" in counts:  # Anthropic may give null for a cache count.
         cached = (tokens.cache_read_tokens or 0) + (tokens.cache_write_tokens or 0)
         found = {"input_tokens": counts["input_tokens"] + cached}
-    elif "prompt_tokens" in counts and "completion_tokens" in counts:  # thinking may be in the total alone
+    elif "prompt_tokens" in counts and "completion_tokens" in counts:  # Thinking may be counted only in the total.
         thinking = max(0, counts.get("total_tokens", 0) - counts["prompt_tokens"] - counts["completion_tokens"])
         found = {
             "input_tokens": counts["prompt_tokens"],
@@ -50,30 +54,34 @@ def with_whole_usage(response: Response) -> Response:
         }
     try:
         return replace(response, usage=replace(tokens, total_tokens=None, **found))
-    except ValueError:  # a part is larger than its whole
+    except ValueError:  # One of the counts is larger than the total that includes it.
         return response
 
 
 class PriceList:
-    """DSPy's bundled prices for one model. Asking DSPy is slow, so an ordinary reply is priced from its rates."""
+    """DSPy's bundled prices for one model. Asking DSPy is slow, so an ordinary reply is priced from cached rates."""
 
     def __init__(self, provider: str, model: str) -> None:
         self._provider = provider
         self._model = model
-        self._flat: dict[str, Price | None] = {}
+        self._rates: dict[str, Price | None] = {}
 
     def of(self, request: Request, response: Response) -> float | None:
+        """Return a reply's cost in dollars, or None if the list does not cover it."""
+        if response.model == request.model:  # We made this response, and its model's name may still have a prefix.
+            response = replace(response, model=self._model)
         if not _is_ordinary(request, response):
             body = response.provider_data or {}
             if body.get("service_tier") == "on_demand":
                 response = replace(response, provider_data=body | {"service_tier": "default"})
             return listed_cost(self._provider, self._model, request, response)
-        if response.model not in self._flat:
-            self._flat[response.model] = self._flat_price(request, replace(response, provider_data=None))
-        price = self._flat[response.model]
+        if response.model not in self._rates:
+            self._rates[response.model] = self._find_rates(request, replace(response, provider_data=None))
+        price = self._rates[response.model]
         return price.of(response.usage) if price else None
 
-    def _flat_price(self, request: Request, response: Response) -> Price | None:
+    def _find_rates(self, request: Request, response: Response) -> Price | None:
+        """Find the model's rates by asking DSPy what a thousand tokens of each kind cost."""
         request = replace(request, config=replace(request.config, service_tier=None))
         thousands = {
             "input": Tokens(1000, 0),
@@ -103,6 +111,7 @@ def _is_ordinary(request: Request, response: Response) -> bool:
 
 
 def usage_of(response: Response, cost: float | None) -> Usage:
+    """Return the usage of one call that gave this response at this cost."""
     usage = response.usage
     return Usage(
         calls=1,

@@ -18,10 +18,18 @@ from pytest_connections.lm.providers.route import Route
 from pytest_connections.lm.secrets import public
 
 # The settings that bear on the vectors. The rest are about the connection.
-_IN_THE_KEY = ("dimensions", "extra_body")
+_VECTOR_SETTINGS = ("dimensions", "extra_body")
 
 
 class EmbeddingRoute(Route):
+    """An embedding model at OpenAI, Azure or a compatible server.
+
+    Args:
+        model: The model's name, with its prefix.
+        settings: What DSPy would give to OpenAI's client.
+        policy: The run's options.
+    """
+
     def __init__(self, model: str, settings: Mapping[str, Any], policy: Policy) -> None:
         url = settings.get("base_url") or settings.get("azure_endpoint") or ""
         super().__init__(dspy.BaseLM(model, "embedding"), public(str(url)), policy)
@@ -32,16 +40,17 @@ class EmbeddingRoute(Route):
         self.price_list = PriceList(provider, self._wire_model)
 
     def request_for(self, texts: list[str]) -> lm15.Request:
-        asked = {"input": texts} | {key: self._settings[key] for key in _IN_THE_KEY if key in self._settings}
+        """Return a request that holds the texts, and the settings that bear on their vectors."""
+        asked = {"input": texts} | {key: self._settings[key] for key in _VECTOR_SETTINGS if key in self._settings}
         return lm15.Request(model=self.lm.model, messages=(lm15.Message.user(json.dumps(asked)),))
 
     @cached_property
     def _client_and_arguments(self) -> tuple[Any, dict[str, Any]]:
         arguments = dict(self._settings)
-        return embedding_client(self.lm.model, arguments), arguments  # it takes the client's own out
+        return embedding_client(self.lm.model, arguments), arguments  # This removes the client's settings.
 
     def send(self, request: lm15.Request) -> lm15.Response:
-        import openai  # DSPy's Embedder needs it too
+        import openai  # It is installed, since DSPy's Embedder needs it too.
 
         texts = json.loads(request.messages[0].text)["input"]
         try:
@@ -60,7 +69,7 @@ class EmbeddingRoute(Route):
             raise lm15.ConfigurationError(str(error)) from None
         if len(vectors := embeddings_in(answer)) != len(texts):
             raise lm15.ServerError(f"{len(vectors)} vectors came for {len(texts)} texts")
-        # As 32-bit floats, which is what the Embedder makes of them.
+        # They are stored as 32-bit floats, which is what the Embedder turns them into.
         packed = " ".join(base64.b64encode(array("f", vector).tobytes()).decode() for vector in vectors)
         counts = answer.usage.model_dump() if answer.usage else {}
         tokens = lm15.Usage(counts.get("prompt_tokens"), 0)
@@ -69,4 +78,5 @@ class EmbeddingRoute(Route):
 
 
 def vectors_in(response: lm15.Response) -> list[list[float]]:
+    """Unpack the vectors from a response of an `EmbeddingRoute`."""
     return [array("f", base64.b64decode(vector)).tolist() for vector in response.text.split()]

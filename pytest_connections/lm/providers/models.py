@@ -1,4 +1,4 @@
-"""From a model as the user names it to a `dspy.LM`."""
+"""Turns a model as the user names it into a `dspy.LM`, and explains a name or setting that will not work."""
 
 import difflib
 import importlib.util
@@ -13,6 +13,7 @@ from pytest_connections._dspy.providers import CLIENT_KEYS, NATIVE_PREFIXES, Bac
 from pytest_connections._util.errors import UsageError
 from pytest_connections.lm.providers.settings import harmless, parse_model, with_brackets
 
+# The providers whose API is OpenAI's, so that a server of the user's own can stand in for them.
 _CHAT_PREFIXES = ("openai", "openrouter", "ollama", "ollama_chat", "hosted_vllm", "groq", "deepseek")
 # The best known of the providers that DSPy reaches only through LiteLLM.
 _LITELLM_PREFIXES = (
@@ -27,9 +28,17 @@ _SETUP_ERRORS = (dspy.DSPyError, lm15.LM15Error, TypeError, ValueError)
 
 
 class Origin(NamedTuple):
-    """What the user said of a model, kept on its LM and so on every copy."""
+    """How the user named a model. It is kept on the LM, and so on every copy of it.
 
-    model: str  # the LM's own when this was written: a copy with another model is another model
+    Attributes:
+        model: The LM's `model` when this was written. It does not apply to a copy that has been given another.
+        name: The name that the user typed, without settings.
+        label: What reports call the model.
+        key_variable: The value of its setting `api_key_env`.
+        is_redirected: Whether we have pointed it at an OpenAI-compatible server.
+    """
+
+    model: str
     name: str
     label: str
     key_variable: str | None = None
@@ -37,23 +46,30 @@ class Origin(NamedTuple):
 
 
 def origin_of(lm: dspy.BaseLM) -> Origin:
+    """Return how the user named a model. An LM that we did not make is known by its `model`."""
     origin: Origin | None = getattr(lm, "eval_origin", None)
     return origin if origin and origin.model == lm.model else Origin(lm.model, lm.model, lm.model)
 
 
 def given_name(lm: dspy.BaseLM) -> str:
-    """The model's label in reports, gates and snapshots."""
+    """Return the model's label in reports, gates and snapshots."""
     return origin_of(lm).label
 
 
 def make_lm(spec: str | dspy.BaseLM, defaults: Mapping[str, Any], api_base: str | None) -> dspy.BaseLM:
-    """The model that `NAME[key=value,...]` or a user's LM stands for. Its own settings beat `defaults`."""
+    """Make the LM for one model of a run. Raises `UsageError` if DSPy refuses it.
+
+    Args:
+        spec: `NAME[key=value,...]`, or an LM of the user's, which is copied.
+        defaults: The values of `--eval-lm`. The model's own settings take precedence.
+        api_base: The value of `--eval-api-base`.
+    """
     if "name" in defaults:
         raise UsageError("A name is for one model: --model 'MODEL[name=LABEL]'.")
     name, own = parse_model(spec) if isinstance(spec, str) else (spec.model, {})
     try:
         lm = _from_name(name, own, defaults) if isinstance(spec, str) else _from_lm(spec, defaults)
-        if "api_base" in own and not _has_own_dialect(name) and not _is_registered(lm):
+        if "api_base" in own and not _has_own_api(name) and not _is_registered(lm):
             return _redirected(lm, own["api_base"])
         return at_server(lm, api_base)
     except UsageError:
@@ -65,7 +81,7 @@ def make_lm(spec: str | dspy.BaseLM, defaults: Mapping[str, Any], api_base: str 
 def _from_name(name: str, own: dict[str, Any], defaults: Mapping[str, Any]) -> dspy.LM:
     settings = {**defaults, **own}
     label = settings.pop("name", None) or with_brackets(name, own)
-    lm = dspy.LM(name, **_for_dspy(settings))
+    lm = dspy.LM(name, **_dspy_arguments(settings))
     lm.eval_origin = Origin(name, name, label, settings.get("api_key_env"))
     return lm
 
@@ -73,7 +89,7 @@ def _from_name(name: str, own: dict[str, Any], defaults: Mapping[str, Any]) -> d
 def _from_lm(given: dspy.BaseLM, defaults: Mapping[str, Any]) -> dspy.BaseLM:
     own = {key: value for key, value in given.kwargs.items() if value is not None}
     is_hosted = isinstance(given.engine, str)
-    unset = {key: value for key, value in _for_dspy(defaults).items() if key not in own}
+    unset = {key: value for key, value in _dspy_arguments(defaults).items() if key not in own}
     lm = given.copy(**{key: value for key, value in unset.items() if is_hosted or key not in CLIENT_KEYS})
     if is_hosted and not hasattr(given, "eval_origin"):
         shown = {key: value for key, value in harmless(own).items() if key not in CLIENT_KEYS}
@@ -81,7 +97,8 @@ def _from_lm(given: dspy.BaseLM, defaults: Mapping[str, Any]) -> dspy.BaseLM:
     return lm
 
 
-def _for_dspy(given: Mapping[str, Any]) -> dict[str, Any]:
+def _dspy_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Translate our own settings, `api_key_env` and `prompt_cache`, into arguments of `dspy.LM`."""
     settings = dict(given)
     if variable := settings.pop("api_key_env", None):
         # A replay needs no key, so a missing one is refused only when calls are to be made.
@@ -95,13 +112,13 @@ def _for_dspy(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def at_server(lm: dspy.BaseLM, api_base: str | None) -> dspy.BaseLM:
-    """The model as `--eval-api-base` serves it, unless it has a server or an engine of its own."""
+    """Return the model pointed at `--eval-api-base`, unless it has a server or an engine of its own."""
     if not api_base or not isinstance(lm.engine, str) or lm.kwargs.get("api_base") or lm.kwargs.get("base_url"):
         return lm
     if _is_registered(lm):
         return lm
-    if _has_own_dialect(lm.model) and not hasattr(lm, "eval_origin"):
-        # The program's own key and headers for another provider are not this server's to see.
+    if _has_own_api(lm.model) and not hasattr(lm, "eval_origin"):
+        # The program's key and headers are meant for another provider, so this server must not see them.
         lm = lm.copy(**dict.fromkeys(CLIENT_KEYS - {"timeout"}))
     return _redirected(lm, api_base)
 
@@ -110,13 +127,14 @@ def _is_registered(lm: dspy.LM) -> bool:
     return bool(lm15.registered_providers()) and Backend(lm).is_registered
 
 
-def _has_own_dialect(name: str) -> bool:
+def _has_own_api(name: str) -> bool:
+    """Whether the model's prefix names a provider whose API is not OpenAI's."""
     prefix = name.partition("/")[0]
     return "/" in name and prefix not in _CHAT_PREFIXES and prefix in (*NATIVE_PREFIXES, *_LITELLM_PREFIXES)
 
 
 def _redirected(lm: dspy.LM, api_base: str) -> dspy.LM:
-    """The model at an OpenAI-compatible chat server."""
+    """Return a copy of the model that is pointed at an OpenAI-compatible chat server."""
     has_prefix = "/" in lm.model and lm.model.partition("/")[0] in _CHAT_PREFIXES
     served = lm.copy(
         model=lm.model if has_prefix else f"openai/{lm.model}",
@@ -128,7 +146,10 @@ def _redirected(lm: dspy.LM, api_base: str) -> dspy.LM:
 
 
 def check_model(lm: dspy.LM) -> None:
-    """Name the mistakes that DSPy would report, at the first call, as a missing LiteLLM."""
+    """Raise `UsageError` for a mistyped prefix or setting.
+
+    DSPy would report either only at the first call, and misleadingly, as "litellm is required".
+    """
     try:
         backend = Backend(lm)
     except _SETUP_ERRORS as error:

@@ -1,4 +1,4 @@
-"""Prices as users give them."""
+"""A model's price, and the values of `--eval-price`."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,15 @@ from pytest_connections.lm.providers.settings import label_of
 
 @dataclass(frozen=True)
 class Price:
-    """US dollars per million tokens."""
+    """A model's rates, in US dollars per million tokens.
+
+    Attributes:
+        input: For the prompt.
+        output: For the reply.
+        cached_input: For the part of the prompt that is read from a cache. By default, the same as `input`.
+        cache_write: For the part that is written to a cache. By default, Anthropic's markup on `input`.
+        reasoning: For reasoning tokens. By default, the same as `output`.
+    """
 
     input: float
     output: float
@@ -20,7 +28,7 @@ class Price:
     reasoning: float | None = None
 
     def of(self, tokens: Any, *, long_cache: bool = False) -> float | None:
-        """The cost of an lm15 `Usage`. Unless it is given, a cache write costs what Anthropic's does."""
+        """Return the cost of an `lm15.Usage`, or None if it lacks a count. `long_cache` means an hour's cache."""
         if tokens.input_tokens is None or tokens.output_tokens is None:
             return None
         cached, written = tokens.cache_read_tokens or 0, tokens.cache_write_tokens or 0
@@ -37,7 +45,10 @@ class Price:
 
 
 def parse_prices(texts: Sequence[str], models: list[str]) -> dict[str, Price]:
-    """The values of `--eval-price`, by model's label or name. One that names no model is for the rest of `models`."""
+    """Read the values of `--eval-price`, and return the prices by each model's label or name.
+
+    A price that names no model applies to each of `models` that has none of its own.
+    """
     general: Price | None = None
     prices: dict[str, Price] = {}
     for text in texts:

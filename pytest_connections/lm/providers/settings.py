@@ -12,7 +12,7 @@ from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.lm.secrets import is_secret_name, public
 
-# Any other setting may hold a secret, unless it is a mere number.
+# The settings that are safe to show. Any other may hold a secret, unless it is a number.
 _HARMLESS = re.compile(
     r"temperature|top_[pk]|min_p|max_(completion_)?tokens|seed|stop|n|(frequency|presence|repetition)_penalty"
     r"|reasoning(_effort)?|thinking|verbosity|service_tier|(top_)?logprobs|parallel_tool_calls|prompt_cache"
@@ -20,11 +20,12 @@ _HARMLESS = re.compile(
 )
 _URLS = ("api_base", "base_url")
 _SETTING = re.compile(r"\s*(\w+)\s*=\s*(.*\S)\s*", re.DOTALL)
+# A quoted string, or else a single character.
 _PIECE = re.compile(r""""(?:[^"\\]|\\.)*"|(?<==)'[^']*'|.""", re.DOTALL)
 
 
 def parse_settings(texts: Sequence[str]) -> dict[str, Any]:
-    """The values of `--eval-lm KEY=VALUE`."""
+    """Read the values of `--eval-lm KEY=VALUE`."""
     settings: dict[str, Any] = {}
     for text in texts:
         if not (match := _SETTING.fullmatch(text)):
@@ -35,12 +36,12 @@ def parse_settings(texts: Sequence[str]) -> dict[str, Any]:
                 f"The setting {key} is given twice. To compare two values, give each a model of its own: "
                 f"--model 'NAME[{key}=A]' --model 'NAME[{key}=B]'."
             )
-        settings[key] = _value(key, value)
+        settings[key] = _parse_value(key, value)
     return settings
 
 
 def parse_model(text: str) -> tuple[str, dict[str, Any]]:
-    """A model's name, and the settings in its brackets."""
+    """Split `NAME[key=value,...]` into the name and the settings."""
     name, bracket, rest = text.strip().partition("[")
     if not name or (bracket and not rest.endswith("]")):
         raise UsageError(f"Cannot read the model {name}{bracket}…. Write it as 'NAME' or 'NAME[temperature=0,seed=1]'.")
@@ -56,7 +57,7 @@ def parse_model(text: str) -> tuple[str, dict[str, Any]]:
 
 
 def harmless(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that are safe to record, as JSON data."""
+    """Return the settings that are safe to record, as JSON data."""
     urls = {key: public(value) for key, value in settings.items() if key in _URLS and isinstance(value, str)}
     known = {key: value for key, value in settings.items() if value is not None and _is_harmless(key, value)}
     plain: dict[str, Any] = json.loads(json.dumps(known, default=str))
@@ -64,20 +65,21 @@ def harmless(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_brackets(name: str, settings: Mapping[str, Any]) -> str:
-    """A model as a user would type it, in one spelling however it was typed, and without any secret."""
+    """Write a model as `NAME[key=value,...]`, with the keys sorted and a short hash in place of any secret."""
     shown = harmless(settings)
     hidden = {key: f"#{fingerprint(value)[:4]}" for key, value in settings.items() if key not in shown}
-    parts = [f"{key}={_typed(value)}" for key, value in sorted((shown | hidden).items())]
+    parts = [f"{key}={_as_typed(value)}" for key, value in sorted((shown | hidden).items())]
     return f"{name}[{','.join(parts)}]" if parts else name
 
 
 def label_of(text: str) -> str:
-    """What reports call the model that a user has typed."""
+    """Return what reports call the model that a user has typed."""
     name, settings = parse_model(text)
     return settings.get("name") or with_brackets(name, settings)
 
 
 def parse_url(text: str) -> str:
+    """Check a server's address, and return it without a final slash or `/chat/completions`."""
     with suppress(ValueError):
         parts = urlsplit(text)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
@@ -89,11 +91,12 @@ def _is_harmless(key: str, value: object) -> bool:
     return bool(_HARMLESS.fullmatch(key)) or (isinstance(value, int | float) and not is_secret_name(key))
 
 
-def _typed(value: object) -> str:
+def _as_typed(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
-def _value(key: str, text: str) -> Any:
+def _parse_value(key: str, text: str) -> Any:
+    """Read one setting's value: as JSON if it is JSON, and otherwise as text."""
     if key == "timeout":
         with suppress(ValueError):
             if 0 < float(text) < math.inf:
@@ -111,7 +114,7 @@ def _value(key: str, text: str) -> Any:
 
 
 def _split_at_commas(text: str) -> list[str]:
-    """But not at those inside quotes or a JSON value."""
+    """Split at the commas that are outside quotes, lists and objects."""
     parts, depth = [""], 0
     for piece in _PIECE.findall(text):
         depth += (piece in ("[", "{")) - (piece in ("]", "}"))

@@ -1,4 +1,4 @@
-"""Every paid reply, in SQLite, kept from the moment that it arrives."""
+"""The reply store's SQLite file, which holds every paid reply from the moment that it arrives."""
 
 import json
 import sqlite3
@@ -9,31 +9,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-FORMAT = 2
+from pytest_connections.lm.providers.weights import Reading
+from pytest_connections.lm.store.migration import FORMAT, add_missing_tables
 
-# Format 1 had only `replies`, whose rows stay as they are.
-_REPLIES = """
-CREATE TABLE IF NOT EXISTS replies (
-    key TEXT NOT NULL, created REAL NOT NULL, response TEXT NOT NULL, cost REAL, seconds REAL NOT NULL
-);
-CREATE INDEX IF NOT EXISTS replies_by_key ON replies (key, created);
-"""
-_SINCE_FORMAT_2 = """
-CREATE TABLE IF NOT EXISTS distrusted (key TEXT PRIMARY KEY, until REAL NOT NULL);
-CREATE TABLE IF NOT EXISTS aliases (portable TEXT PRIMARY KEY, key TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS batches (
-    label TEXT PRIMARY KEY, id TEXT, route TEXT NOT NULL, created REAL NOT NULL, since REAL NOT NULL, keys TEXT NOT NULL
-);
-"""
 _ADD_REPLY = "INSERT INTO replies (key, response, cost, seconds, created) VALUES (?, ?, ?, ?, ?)"
 _LOCK_PATIENCE = 30.0
 
 
 class StoreError(Exception):
-    pass
+    """The store cannot be read or written. The message tells the user what to do."""
 
 
-class Row(NamedTuple):
+class ReplyRow(NamedTuple):
+    """One stored reply.
+
+    Attributes:
+        key: The hash of its request.
+        response: A `StoredReply` as JSON, with any secret replaced by its name.
+        cost: What it cost in dollars, if that is known.
+        seconds: How long it took.
+        created: When it arrived, in epoch seconds.
+    """
+
     key: str
     response: str
     cost: float | None
@@ -42,9 +39,15 @@ class Row(NamedTuple):
 
 
 class OpenBatch(NamedTuple):
-    """A batch that is paid for and not yet collected. It has no `id` until the provider has answered.
+    """A batch that is paid for and not yet collected.
 
-    `since` is the age limit of the run that submitted it, and `keys` are its requests', in order.
+    Attributes:
+        label: Our own name for it, which is sent with it.
+        id: The provider's name for it, or None until the provider has answered.
+        route: Its model and endpoint.
+        created: When it was submitted, in epoch seconds.
+        since: The time from which the run that submitted it reused replies.
+        keys: The keys of its requests, in order.
     """
 
     label: str
@@ -55,96 +58,136 @@ class OpenBatch(NamedTuple):
     keys: list[str]
 
 
+class Probe(NamedTuple):
+    """A reading of a server's weights, the fingerprint that replies of those weights carry, and when it was seen."""
+
+    reading: Reading
+    weights: str
+    seen: float
+
+
 class ReplyStore:
-    """Replies are only ever added, so one that is too old for one run is still there for another."""
+    """The database. Replies are only ever added, so one that is too old for one run is still there for another.
+
+    Threads may share it, and every method may raise `StoreError`.
+
+    Args:
+        path: The file, which is made if it is missing.
+        read_only: Whether to leave the file, and its folder, exactly as they are.
+    """
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
         self._lock = threading.Lock()
-        with self._guard():
+        with self._access():
             self._db = _connect_read_only(path) if read_only else _connect(str(path))
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT:
-                raise StoreError(f"{path} has format {version}, and this release reads {FORMAT}. Upgrade.")
-            if read_only and version < FORMAT:
-                missing = _SINCE_FORMAT_2 if version else _REPLIES + _SINCE_FORMAT_2
-                self._db.executescript(missing.replace("CREATE TABLE", "CREATE TEMP TABLE"))
-            elif not read_only:
-                self._use_write_ahead_log()
-                if version < FORMAT:
-                    tables = _REPLIES + _SINCE_FORMAT_2
-                    self._db.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {FORMAT}; COMMIT;")
-
-    def _use_write_ahead_log(self) -> None:
-        """A commit then survives `kill -9` without waiting for the disk, and runs can share the file."""
-        deadline = time.monotonic() + _LOCK_PATIENCE
-        while True:
             try:
-                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-                return
-            except sqlite3.OperationalError as error:
-                # SQLite does not wait for this lock, and workers all open a new store at once.
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+                self._prepare(read_only)
+            except BaseException:
+                self._db.close()
+                raise
 
-    def rows(self, key: str, *, trusted_only: bool) -> list[Row]:
-        """Newest first."""
-        trusted = "AND created > coalesce((SELECT until FROM distrusted WHERE key = :key), -1)" if trusted_only else ""
-        query = f"SELECT key, response, cost, seconds, created FROM replies WHERE key = :key {trusted}"
-        with self._guard():
+    def rows(self, key: str, *, trusted_only: bool) -> list[ReplyRow]:
+        """Return a request's replies, newest first. `trusted_only` leaves out those that `distrust` has marked."""
+        query = "SELECT key, response, cost, seconds, created FROM replies WHERE key = :key"
+        if trusted_only:
+            query += " AND created > coalesce((SELECT until FROM distrusted WHERE key = :key), -1)"
+        with self._access():
             found = self._db.execute(f"{query} ORDER BY created DESC", {"key": key}).fetchall()
-        return [Row(*row) for row in found]
+        return [ReplyRow(*row) for row in found]
 
-    def add(self, row: Row) -> None:
-        with self._guard():
+    def add(self, row: ReplyRow) -> None:
+        """Store a reply."""
+        with self._access():
             self._db.execute(_ADD_REPLY, row)
 
     def distrust(self, key: str) -> None:
-        """Mark the rows that a key has so far."""
-        with self._guard():
+        """Mark the replies that a request has so far, so that later runs ask again."""
+        with self._access():
             self._db.execute(
                 "REPLACE INTO distrusted SELECT key, max(created) FROM replies WHERE key = ? GROUP BY key", (key,)
             )
 
     def add_alias(self, portable: str, key: str) -> None:
-        with self._guard():
+        """Record that a request's portable key stands for its exact one. See `RequestKey`."""
+        with self._access():
             self._db.execute("REPLACE INTO aliases VALUES (?, ?)", (portable, key))
 
     def alias(self, portable: str) -> str | None:
-        with self._guard():
+        """Return the exact key that a portable one stands for."""
+        with self._access():
             row = self._db.execute("SELECT key FROM aliases WHERE portable = ?", (portable,)).fetchone()
         return row[0] if row else None
 
+    def probes(self, endpoint: str, listing: str) -> list[Probe]:
+        """Return the readings of a model, newest first. `listing` is the fingerprint of its entry in `/models`."""
+        query = "SELECT reading, weights, seen FROM probes WHERE endpoint = ? AND listing = ? ORDER BY seen DESC"
+        with self._access():
+            rows = self._db.execute(query, (endpoint, listing)).fetchall()
+        return [Probe(tuple(json.loads(reading)), weights, seen) for reading, weights, seen in rows]
+
+    def save_probe(self, endpoint: str, listing: str, probe: Probe) -> None:
+        """Store a reading, or the time at which it was seen again."""
+        row = (endpoint, listing, json.dumps(probe.reading), probe.weights, probe.seen)
+        with self._access():
+            self._db.execute("REPLACE INTO probes VALUES (?, ?, ?, ?, ?)", row)
+
     def open_batches(self) -> list[OpenBatch]:
-        with self._guard():
+        """Return the batches that await collection, oldest first."""
+        with self._access():
             rows = self._db.execute("SELECT * FROM batches ORDER BY created").fetchall()
         return [OpenBatch(*row)._replace(keys=json.loads(row[-1])) for row in rows]
 
     def save_batch(self, batch: OpenBatch) -> None:
-        with self._guard():
-            self._db.execute("REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?)", (*batch[:-1], json.dumps(batch.keys)))
+        """Record an open batch, or update the one with its label."""
+        row = (*batch[:-1], json.dumps(batch.keys))
+        with self._access():
+            self._db.execute("REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def close_batch(self, label: str, rows: Sequence[Row] = ()) -> bool:
-        """Swap a batch for its replies in one step. Returns False if another run has done so."""
-        with self._guard(), self._db:
+    def close_batch(self, label: str, rows: Sequence[ReplyRow] = ()) -> bool:
+        """Replace a batch's record with its replies, in one transaction. Returns False if another run has done so."""
+        with self._access(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             was_open = self._db.execute("DELETE FROM batches WHERE label = ?", (label,)).rowcount > 0
             self._db.executemany(_ADD_REPLY, rows if was_open else ())
         return was_open
 
     def close(self) -> None:
+        """Close the file."""
         with self._lock:
             self._db.close()
 
     def damaged(self, cause: object) -> StoreError:
+        """Return the error to raise for a file that cannot be read."""
         return StoreError(
             f"The reply store {self.path} is damaged ({cause}). Move it away to start a new one; "
             "`sqlite3 FILE .recover` may save its replies."
         )
 
+    def _prepare(self, read_only: bool) -> None:
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise StoreError(f"{self.path} has format {version}, and this release reads {FORMAT}. Upgrade.")
+        if not read_only:
+            self._use_write_ahead_log()
+        add_missing_tables(self._db, version, read_only=read_only)
+
+    def _use_write_ahead_log(self) -> None:
+        """With this log, a commit survives `kill -9` without waiting for the disk, and runs can share the file."""
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        while True:
+            try:
+                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+                return
+            except sqlite3.OperationalError as error:
+                # SQLite does not wait for this lock, and all workers open a new store at once.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
     @contextmanager
-    def _guard(self) -> Iterator[None]:
+    def _access(self) -> Iterator[None]:
+        """Hold the connection, and turn SQLite's errors into a `StoreError`."""
         try:
             with self._lock:
                 yield
@@ -164,6 +207,6 @@ def _connect(address: str, *, uri: bool = False) -> sqlite3.Connection:
 def _connect_read_only(path: Path) -> sqlite3.Connection:
     if not path.exists():
         return _connect(":memory:")
-    # Even to read, SQLite would make the files of a write-ahead log. Where there is none, no run is writing.
+    # Even to read, SQLite would create a write-ahead log. If there is none, no run is writing, so it can be skipped.
     has_log = path.with_name(f"{path.name}-wal").exists()
     return _connect(f"{path.resolve().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}", uri=True)

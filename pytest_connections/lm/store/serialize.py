@@ -1,6 +1,7 @@
-"""Requests and responses as the store has them.
+"""Turns requests into keys, and replies into JSON and back.
 
-The fields and their order are fixed here, and not taken from DSPy, so that no release of it can orphan paid replies.
+The fields and their order are fixed here, and not taken from DSPy. Otherwise a new release of DSPy could change every
+key, and no stored reply would be found again.
 """
 
 import dataclasses
@@ -9,9 +10,11 @@ import json
 import re
 from functools import cache
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from dspy import lm15
+
+from pytest_connections.lm.reply import Rejection
 
 _MEDIA = "type media_type data? url? file_id? path?"
 # A field is written unless it is empty. With "!" it is always written, and with "?" unless it is None.
@@ -46,11 +49,11 @@ _FIELDS = {
     lm15.Adaptation: "field action reason asked? applied?",
 }
 _PARTS = {kind.__dataclass_fields__["type"].default: kind for kind in _FIELDS if kind.__name__.endswith("Part")}
-# What the fields of a response hold, where that is more than JSON.
+# The class of each field of a response that holds more than plain JSON.
 _NESTED = {
     "message": lm15.Message,
     "usage": lm15.Usage,
-    "parts": None,  # each names its own type
+    "parts": None,  # Each part names its own type.
     "content": None,
     "continuation": lm15.ContinuationState,
     "logprobs": lm15.TokenLogprob,
@@ -63,14 +66,61 @@ _FOLDERS = re.compile(r'(?<=File \\")[^"]*[/\\](?=[^"/\\]+\\", line)|(?<![\w:/.<
 
 
 class RequestKey(NamedTuple):
-    """`portable` is set where the request quotes a traceback: it is the key without that machine's folders."""
+    """What a request is stored under.
+
+    Attributes:
+        exact: A hash of the endpoint, the request and the sample.
+        portable: If the request quotes a traceback, the same hash without this machine's folders, for a replay.
+        size: The length in characters of what was hashed, which stands for the request's length.
+    """
 
     exact: str
     portable: str | None
     size: int
 
 
+@dataclasses.dataclass(frozen=True)
+class StoredReply:
+    """What the JSON of a row holds.
+
+    Attributes:
+        response: What the model said.
+        weights: A fingerprint of the weights that said it, if the provider shows anything of them.
+        rejection: See `Reply`.
+        unknown_ending: See `Reply`.
+        is_from_batch: Whether it came in a batch, and so has no duration.
+        is_unreliable: Whether an older format may have spoilt it, so that it must not be reused.
+        is_mispriced: Whether an older format may have recorded a wrong cost for it.
+    """
+
+    response: lm15.Response
+    weights: str | None = None
+    rejection: Rejection | None = None
+    unknown_ending: str | None = None
+    is_from_batch: bool = False
+    is_unreliable: bool = False
+    is_mispriced: bool = False
+
+    def to_data(self) -> dict[str, Any]:
+        """Return it as JSON data, without the fields that are empty."""
+        optional = {
+            "weights": self.weights,
+            "rejection": self.rejection,
+            "unknown_ending": self.unknown_ending,
+            "batch": self.is_from_batch,
+        }
+        return {"response": to_data(self.response)} | {name: value for name, value in optional.items() if value}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        """Read what `to_data` wrote."""
+        rejection = Rejection(*data["rejection"]) if "rejection" in data else None
+        response = response_from(data["response"])
+        return cls(response, data.get("weights"), rejection, data.get("unknown_ending"), "batch" in data)
+
+
 def request_key(endpoint: str, model_type: str, request: lm15.Request, sample: object) -> RequestKey:
+    """Return a request's key. `sample` tells apart alike requests that should each get a reply of their own."""
     identity = json.dumps([endpoint, model_type, to_data(request), sample], default=str)
     has_traceback = "Traceback (most recent call last)" in identity
     return RequestKey(_hash(identity), _hash(_FOLDERS.sub("", identity)) if has_traceback else None, len(identity))
@@ -81,7 +131,7 @@ def _hash(text: str) -> str:
 
 
 def to_data(value: Any) -> Any:
-    """A request, a response or any part of one, as JSON data."""
+    """Return a request, a response or any part of one as JSON data."""
     kind: type = type(value)
     if kind is tuple:
         return [to_data(each) for each in value]
@@ -103,9 +153,9 @@ def to_data(value: Any) -> Any:
 
 @cache
 def _layout(kind: type) -> tuple[list[tuple[str, str]], list[tuple[str, object]]]:
-    """The fixed fields with their marks, and any others with their defaults.
+    """Return a class's fields in `_FIELDS` with their marks, and any that DSPy has added since with their defaults.
 
-    A field that DSPy adds is so written only where it is used, and then rightly makes a new key.
+    An added field is written only if it differs from its default, so only a request that uses it gets a new key.
     """
     fixed = re.findall(r"(\w+)([!?]?)", _FIELDS[kind])
     known = {name for name, _ in fixed} | {"provider_data"}
@@ -118,6 +168,7 @@ def _layout(kind: type) -> tuple[list[tuple[str, str]], list[tuple[str, object]]
 
 
 def response_from(data: dict[str, Any]) -> lm15.Response:
+    """Read a response that `to_data` wrote."""
     return _from_data(lm15.Response, {"id": None, "usage": {}} | data)
 
 

@@ -46,7 +46,12 @@ def spending(run: Run, *, with_tokens: bool = True) -> str:
         cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
         reasoning = f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens else ""
         parts.append(f"{usage.prompt_tokens:,} tokens in{cached}, {usage.completion_tokens:,} out{reasoning}")
-    parts.append("nothing paid" if usage.cost == 0 else f"cost {dollars(usage.cost)}")
+    if usage.possibly_billed == 0:
+        parts.append("nothing paid" if usage.cost == 0 else f"cost {dollars(usage.cost)}")
+    else:
+        cost = "$0" if usage.cost == 0 else dollars(usage.cost)
+        more = dollars(usage.possibly_billed) if usage.possibly_billed else "an unknown sum"
+        parts.append(f"cost {cost}, and possibly {more} more for replies that did not arrive")
     return "This run: " + ", ".join(parts) + "."
 
 

@@ -41,6 +41,8 @@ class Usage(BaseModel, frozen=True):
         reasoning_tokens: The part of those received that was reasoning.
         cached_tokens: The part of those sent that the provider had cached.
         cost: In dollars.
+        possibly_billed: An estimate of the dollars, beyond `cost`, for calls that timed out or broke off, and for
+            batches that were not collected.
     """
 
     calls: int = 0
@@ -50,6 +52,7 @@ class Usage(BaseModel, frozen=True):
     reasoning_tokens: int = 0
     cached_tokens: int = 0
     cost: float | None = 0.0
+    possibly_billed: float | None = 0.0
 
     @classmethod
     def total(cls, usages: Iterable["Usage"]) -> Self:

@@ -2,6 +2,7 @@ from datetime import date
 
 import pytest
 
+from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.providers.shutdowns import shutdown_warning
 
 
@@ -19,3 +20,9 @@ from pytest_connections.lm.providers.shutdowns import shutdown_warning
 def test_a_model_with_under_60_days_left_gets_a_warning(provider, model, today, warning):
     given = shutdown_warning(provider, model, date.fromisoformat(today))
     assert (given and given.partition(",")[0]) == warning
+
+
+def test_a_run_warns_about_any_model_that_it_calls(start, provider):
+    with start() as ask:
+        ask(lm=make_lm("openai/gpt-5-mini", {}, provider.url))
+        assert ask.gateway.warnings() == [shutdown_warning("openai", "gpt-5-mini", date.today())]
