@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -28,6 +29,7 @@ from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import dollars, listed
 from pytest_connections.storage.baselines import read_baselines, update_baselines
 from pytest_connections.storage.earlier import with_earlier
+from pytest_connections.storage.folder_lock import folder_in_use
 from pytest_connections.storage.run_file import kept_path
 
 _CASES_BEFORE_A_FORECAST = (10, 20, 40, 80, 160)
@@ -94,6 +96,8 @@ class Collector:
         self._notes = dict.fromkeys(plan.notes)
         self._stopped: Stopped | None = None
         self._has_warned = False
+        self._until_written = ExitStack()
+        self._until_written.enter_context(folder_in_use(config.dir))
 
     @property
     def has_a_reason_to_stop(self) -> bool:
@@ -187,7 +191,8 @@ class Collector:
 
     def write(self, run: Run) -> Written:
         path = kept_path(run, self._config.dir) if self._keeps_runs else None
-        problems = self._outputs.write(run, path)
+        with self._until_written:
+            problems = self._outputs.write(run, path)
         lines: list[str] = []
         if self._config.snapshot_update and not run.estimate:
             try:

@@ -67,7 +67,7 @@ class Probe(NamedTuple):
 
 
 class ReplyStore:
-    """The database. Replies are only ever added, so one that is too old for one run is still there for another.
+    """The database. A run only ever adds replies, so one that is too old for it is still there for another.
 
     Threads may share it, and every method may raise `StoreError`.
 
@@ -151,6 +151,22 @@ class ReplyStore:
             was_open = self._db.execute("DELETE FROM batches WHERE label = ?", (label,)).rowcount > 0
             self._db.executemany(_ADD_REPLY, rows if was_open else ())
         return was_open
+
+    def remove_before(self, cutoff: float) -> int:
+        """Remove the replies that arrived before `cutoff`, shrink the file, and return how many there were.
+
+        The replies that an open batch's run may have used are kept, since resuming it needs them. Shrinking locks the
+        file for a long time, so no run may be using the store.
+        """
+        cutoff = min([cutoff, *(batch.since for batch in self.open_batches())])
+        with self._access():
+            removed = self._db.execute("DELETE FROM replies WHERE created < ?", (cutoff,)).rowcount
+            self._db.executescript("""
+                DELETE FROM distrusted WHERE key NOT IN (SELECT key FROM replies);
+                DELETE FROM aliases WHERE key NOT IN (SELECT key FROM replies) AND NOT EXISTS (SELECT 1 FROM batches);
+                VACUUM;
+            """)
+        return removed
 
     def close(self) -> None:
         """Close the file."""
