@@ -48,7 +48,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Unstable:
+    """An example that both succeeded and failed with nothing changed. `id` is its latest, and `key` never changes."""
+
     id: str
+    key: str
     successes: int
     plays: int
 
@@ -64,10 +67,16 @@ class Trend:
 
 
 def trends(named_runs: Iterable[tuple[str, Run]]) -> list[Trend]:
+    """Groups the runs by task and model, oldest first."""
+    runs = sorted(named_runs, key=lambda named: named[1].started.timestamp())
+    # A run in which every mark out of 5 was 1 cannot tell by itself that it did not score 100%. The other runs can.
+    on_own_scale = {arm.task for _, run in runs for arm in run.arms if "score" in arm.own_scale}
     series: dict[tuple[str, str, str], list[Point]] = defaultdict(list)
-    for name, run in sorted(named_runs, key=lambda named: named[1].started.timestamp()):
+    for name, run in runs:
         cases = run.cases_by_arm()
         for arm in judged_arms(run.arms):
+            if arm.is_graded and arm.task in on_own_scale:
+                arm = arm.model_copy(update={"own_scale": sorted({"score", *arm.own_scale})})
             if not run.estimate and not arm.is_rerun and (rate := estimate(arm, cases[arm.id])):
                 series[arm.task, arm.rules, arm.model].append(Point(name, run, arm, cases[arm.id], rate))
     return [
@@ -116,7 +125,7 @@ def unstable(points: Sequence[Point]) -> list[Unstable]:
     for (_, key, _), counts in outcomes.items():
         if len(counts) == 2:
             flipping[key] += counts
-    found = [Unstable(ids[key], counts[True], counts.total()) for key, counts in flipping.items()]
+    found = [Unstable(ids[key], key, counts[True], counts.total()) for key, counts in flipping.items()]
     return sorted(found, key=lambda each: -min(each.successes, each.plays - each.successes))
 
 

@@ -1,9 +1,13 @@
 """What is folded in a transcript, and what stays in sight."""
 
+import json
+
+import dspy
 import pytest
 
 from pytest_connections.report.passages import ToolUse, TranscriptCollapser, tool_uses
 from pytest_connections.results.calls import Call
+from tests.lm.test_transcript import Scripted
 from tests.report.made import call, case
 
 NOT_FOUND = "find: " + "No order has that number. " * 10
@@ -47,3 +51,32 @@ def test_each_tool_call_is_paired_with_its_result():
         [],
         [ToolUse("submit()", "", failed=False)],
     ]
+
+
+def as_json(name, args):
+    return json.dumps({"next_thought": "Hm.", "tool_calls": {"tool_calls": [{"name": name, "args": args}]}})
+
+
+def as_chat(name, args):
+    tool_calls = json.dumps({"tool_calls": [{"name": name, "args": args}]})
+    return f"[[ ## next_thought ## ]]\nHm.\n\n[[ ## tool_calls ## ]]\n{tool_calls}"
+
+
+def as_xml(name, args):
+    tool_calls = json.dumps({"tool_calls": [{"name": name, "args": args}]})
+    return f"<next_thought>Hm.</next_thought><tool_calls>{tool_calls}</tool_calls>"
+
+
+@pytest.mark.parametrize(
+    ("adapter", "written"), [(dspy.JSONAdapter, as_json), (dspy.ChatAdapter, as_chat), (dspy.XMLAdapter, as_xml)]
+)
+def test_tools_called_through_dspys_fields_are_named_with_their_results(adapter, written):
+    def look_up(city: str) -> str:
+        return {"Paris": "Sunny"}[city]
+
+    steps = [("look_up", {"city": "Paris"}), ("look_up", {"city": "Atlantis"}), ("submit", {"answer": "Sun"})]
+    agent = dspy.ReAct("question -> answer", [look_up])
+    engine = Scripted(*(written(*step) for step in steps))
+    [found], [failed], last = tool_uses(engine.play(agent, adapter(use_native_function_calling=False), question="?"))
+    assert (found, last) == (ToolUse("look_up(…)", "Sunny", failed=False), [])
+    assert (failed.failed, failed.result.strip().endswith("KeyError: 'Atlantis'")) == (True, True)

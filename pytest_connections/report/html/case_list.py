@@ -8,6 +8,7 @@ from pytest_connections.report.tables.sections import arm_label
 from pytest_connections.results.comparison.flips import Flip, flips
 from pytest_connections.results.gist import expected_of, question_of
 from pytest_connections.results.run import Against, Arm, Case, Comparison, Run
+from pytest_connections.results.stats.classes import confusion
 
 
 def earlier_side(comparison: Comparison) -> str:
@@ -94,6 +95,7 @@ def _examples(cases: list[Case], case_indexes: dict[int, int]) -> list[dict[str,
     by_example: dict[str, list[Case]] = {}
     for case in cases:
         by_example.setdefault(case.key, []).append(case)
+    has_matrix = bool(confusion(cases))  # free text has none, nor do examples with several labels
     examples = []
     for its_cases in by_example.values():
         # A case that ended in an error may lack the example's fields, and only a prediction tells which are labels.
@@ -103,7 +105,7 @@ def _examples(cases: list[Case], case_indexes: dict[int, int]) -> list[dict[str,
                 "id": case.id,
                 "question": question_of(case),
                 "expected": expected_of(case),
-                "class": case.expected if isinstance(case.expected, str) else None,
+                "class": case.expected if has_matrix else None,
                 "slices": [f"{name}={value}" for name, values in case.slices.items() for value in values],
                 "plays": [case_indexes[id(each)] for each in sorted(its_cases, key=lambda each: each.repeat)],
             }

@@ -60,7 +60,6 @@ def plot(trend: Trend) -> TrendPlot:
 def unstable_examples(trend: Trend) -> dict[str, Any]:
     """Makes the data from which history.js lists an unstable example's runs, when the example is opened."""
     outcomes = [_outcomes_by_example(point) for point in trend.points]
-    keys = {case.id: case.key for point in trend.points for case in point.cases}
     words = trend.points[-1].arm.words
     return {
         "words": {"success": words.success, "failure": words.failure, "error": "error"},
@@ -69,7 +68,7 @@ def unstable_examples(trend: Trend) -> dict[str, Any]:
             for point in trend.points
         ],
         # Each example has an entry for each run, which is null if that run did not play it.
-        "examples": [[of_run.get(keys[example.id]) for of_run in outcomes] for example in trend.unstable],
+        "examples": [[of_run.get(example.key) for of_run in outcomes] for example in trend.unstable],
     }
 
 

@@ -11,7 +11,7 @@ from pytest_connections.results.gates import Gate
 from pytest_connections.results.leaderboard import Standing, standings
 from pytest_connections.results.measure import Estimate, Slice, by_slice, estimate
 from pytest_connections.results.run import Arm, ArmId, Case, Change, Comparison, Run, judged_arms
-from pytest_connections.results.stats.classes import MACRO_F1
+from pytest_connections.results.stats.classes import f1_names
 from pytest_connections.results.wording import changed, counted, estimated, measured
 
 MOST_SLICES = 12
@@ -165,9 +165,8 @@ def _ranked_row(label: str, standing: Standing, cases: Cases) -> PlotRow:
 
 def _named_score_plots(run: Run, arms: list[Arm], cases: Cases) -> list[ScorePlot]:
     """Makes one plot of all the task's named rates, and then one of each score that has its own scale."""
-    scores = list(dict.fromkeys(score for arm in arms for score in arm.scores))
-    if any(arm.has_macro_f1 for arm in arms):
-        scores.insert(0, MACRO_F1)
+    names = (name for arm in arms for name in (*f1_names(arm, cases[arm.id]), *arm.scores, *arm.ratios))
+    scores = [name for name in dict.fromkeys(names) if not any(name in arm.counts for arm in arms)]
     caption = _caption(arms, run)
     rate_rows, own_scales = [], []
     for score in scores:

@@ -147,11 +147,6 @@ class Arm(BaseModel):
         return list(dict.fromkeys([self.headline, "score", *self.scores, *self.counts]))
 
     @property
-    def has_macro_f1(self) -> bool:
-        """Whether it is a classifier whose metric does not give a `macro_f1` of its own."""
-        return bool(self.label) and "macro_f1" not in self.score_names
-
-    @property
     def flip_words(self) -> tuple[str, str]:
         """What to call the examples that a comparison lost, and those that it gained."""
         if self.is_graded:

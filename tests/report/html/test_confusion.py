@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.report.html.reading import edges, ids, words
+from tests.report.html.reading import edges, ids, texts, words
 from tests.report.made import run_of, ticket
 
 
@@ -43,3 +43,9 @@ def test_nothing_of_the_matrix_is_cut_off_on_a_phone(show, classes, buttons):
     assert page.locator("#confusion button").count() == buttons
     boxes = edges(page, "#confusion :is(th, button)")
     assert all(left >= 0 and right <= 390 and right - left > 15 for left, _, right, _ in boxes)
+
+
+@pytest.mark.parametrize("labels", [[f"answer {n}" for n in range(8)], [("bug", "refund"), ("bug",)] * 4])
+def test_free_text_and_several_labels_get_no_matrix(show, labels):
+    page = show(run_of([ticket(n, label, labels[0]) for n, label in enumerate(labels)], label="kind"))
+    assert (len(ids(page)), texts(page, "#confusion")) == (8, [""])

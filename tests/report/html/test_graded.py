@@ -77,9 +77,9 @@ def test_the_examples_that_scored_lower_open_beside_their_earlier_answers(show):
     assert texts(page, ".flip > p b") == ["Scored lower against the baseline run main.json."]
 
 
-def test_history_is_on_the_scale_of_the_marks_even_for_a_run_with_no_interval(show):
-    runs = [run_of(graded(marks), day=day) for day, marks in enumerate([[5] * 24, MARKS, [2] * 24])]
+def test_history_is_on_the_scale_of_the_marks_even_for_a_run_whose_marks_are_all_1(show):
+    runs = [run_of(graded(marks), day=day) for day, marks in enumerate([[5] * 24, MARKS, [1] * 24])]
     page = show(html.render_history(trends((str(n), run) for n, run in enumerate(runs))))
     heights = page.locator(".trend .dot").evaluate_all("all => all.map(each => each.getAttribute('cy'))")
-    assert (heights, texts(page, ".step")) == (["0.00%", "41.67%", "75.00%"], ["-1.67 DOWN", "-1.33 DOWN"])
+    assert (heights, texts(page, ".step")) == (["0.00%", "41.67%", "100.00%"], ["-1.67 DOWN", "-2.33 DOWN"])
     assert words_of_a_pass_mark(page) == []

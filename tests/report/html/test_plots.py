@@ -5,7 +5,7 @@ import pytest
 from pytest_connections.report import html
 from pytest_connections.report.html.score_plots import Axis
 from tests.report.html.reading import edges, texts
-from tests.report.made import case, run_of
+from tests.report.made import case, run_of, ticket
 
 
 def test_a_rate_is_drawn_where_it_lies_with_its_interval_and_gate(show):
@@ -90,3 +90,14 @@ def test_the_numbers_of_like_models_cover_no_dot_and_no_other_number(show, width
 )
 def test_an_axis_covers_its_values_with_round_ticks(values, labels):
     assert [label for _, label in Axis.covering(values).ticks] == labels.split()
+
+
+def test_a_ratio_is_plotted_as_the_ratio_of_its_sums(show):
+    cases = [case(1, ratios={"recall": (1, 1)}), case(2, ratios={"recall": (1, 9)})]
+    row = show(run_of(cases, scores=["recall"])).locator(".row", has_text="recall")
+    assert row.locator(".dot").get_attribute("cx") == "20.00%"
+
+
+def test_several_labels_are_plotted_with_both_f1_scores(show):
+    page = show(run_of([ticket(n, ("bug", "refund"), ("bug",)) for n in range(6)], label="kind"))
+    assert texts(page, ".row .label") == ["success", "macro_f1", "micro_f1"]

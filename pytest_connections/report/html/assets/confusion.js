@@ -61,8 +61,9 @@ function confusionElements(group, choose) {
 
   const columns = [...group.classes, ...(cells.some((cell) => cell.predicted === NO_CLASS) ? [NO_CLASS] : [])];
   const columnHead = (name) => element("th", { scope: "col", title: name }, element("span", {}, name));
-  const row = (expected) =>
-    element("tr", {}, element("th", { scope: "row" }, expected), columns.map((name) => element("td", {}, cellButton(expected, name))));
+  // A long name such as "lost_or_stolen_card" may break after an underscore.
+  const rowHead = (name) => element("th", { scope: "row" }, name.split(/(?<=_)/).map((part) => [part, element("wbr", {})]));
+  const row = (expected) => element("tr", {}, rowHead(expected), columns.map((name) => element("td", {}, cellButton(expected, name))));
   const table = element(
     "table",
     { class: columns.length > 5 ? "many" : undefined },

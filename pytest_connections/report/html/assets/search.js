@@ -70,6 +70,7 @@ function searchableText(play) {
     "error" in play && plainText(play.error),
     fields.map(([, , text]) => plainText(text)),
     toolResults.map(([, text]) => plainText(text)),
+    play.calls.flatMap((call) => call.tools ?? []).map(([call, result]) => [plainText(call), plainText(result)]),
     replies.map(([, text]) => plainText(text).replace(FIELD_MARKERS, " ")),
     // The banner counts "second tries", so a reader may well type that.
     play.mishaps.map(([kind]) => (kind === "second try" ? "second try, second tries" : kind)),
