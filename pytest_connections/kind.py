@@ -5,8 +5,7 @@ from typing import Any
 
 import dspy
 
-from pytest_connections._util.hashing import fingerprint
-from pytest_connections._util.plain import plain
+from pytest_connections.data.identity import key_of
 from pytest_connections.results.run import Words
 from pytest_connections.results.view import View
 
@@ -28,7 +27,7 @@ class Kind:
 
     def identify(self, example: dspy.Example) -> tuple[str | None, str]:
         """The id that people read, if it has one, and the key that names it whatever its file or number."""
-        return str(example["id"]) if "id" in example else None, fingerprint(plain(example.inputs()))
+        return str(example["id"]) if "id" in example else None, key_of(example)
 
     def describe(self, example: dspy.Example, prediction: dspy.Prediction | None) -> dict[str, Any]:
         """What the run file keeps of a case. There is no prediction after a miss."""

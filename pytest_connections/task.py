@@ -3,18 +3,17 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
 from functools import cached_property, partial
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import dspy
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.option import Option
-from pytest_connections._util.plain import plain
+from pytest_connections.data.identity import former_fingerprints, read_fields
 from pytest_connections.kind import Kind
 
 Part = Literal["train", "dev", "test"]
@@ -34,7 +33,15 @@ class TaskSource(Protocol):
 
 @dataclass(frozen=True)
 class Sample:
-    """An example, with the `id` that people read, and fingerprints of its inputs (`key`) and of its labels."""
+    """An example, with what a run needs to know about it.
+
+    Attributes:
+        id: What people read: the example's own `id`, or else its position.
+        key: A fingerprint of its inputs, by which baselines and snapshots know it.
+        labels_id: A fingerprint of its labels.
+        part: Where the task's own split puts it.
+        former: Each of those fingerprints that files of formats 1 and 2 know by another, under that other one.
+    """
 
     example: dspy.Example
     id: str
@@ -42,6 +49,14 @@ class Sample:
     labels_id: str
     slices: dict[str, list[str]]
     part: Part | None
+    former: Mapping[str, str] = field(default_factory=dict)
+
+
+class Arity(NamedTuple):
+    """How many positional arguments a function takes."""
+
+    fewest: int
+    most: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +65,8 @@ class Task:
 
     Args:
         name: Names the task in reports, gates and snapshots.
-        program: A `dspy.Module`, with a `forward` or an `aforward`. Each case gets a copy.
+        program: A `dspy.Module`, which all cases share. Or its class, or a function of no arguments that makes it:
+            each case then gets a new one, and may change it.
         examples: An example is known by its inputs, and shown by its `id` field or else its position.
         metric: `metric(example, prediction, trace=None)` gives a bool, a number on any scale, or named values.
         slices: The fields to slice by, or a function from an example to `{name: value or values}`.
@@ -68,7 +84,7 @@ class Task:
     """
 
     name: str
-    program: dspy.Module
+    program: dspy.Module | Callable[[], dspy.Module]
     examples: Sequence[dspy.Example]
     metric: Callable[..., Any]
     _: KW_ONLY
@@ -93,11 +109,10 @@ class Task:
         """Refuse a task that could not be played."""
         if not re.fullmatch(r"[\w-]+", self.name):
             raise UsageError(f"A task's name is letters, digits, - and _, not {self.name!r}.")
-        if not isinstance(self.program, dspy.Module):
-            raise UsageError(f"The program of {self.name} must be a dspy.Module instance.")
-        if not {"forward", "aforward"} & set(dir(self.program)):
+        has_own_call = type(self.module).__call__ is not dspy.Module.__call__
+        if not has_own_call and not {"forward", "aforward"} & set(dir(self.module)):
             raise UsageError(f"The program of {self.name} needs a forward or an aforward method.")
-        if not callable(self.metric) or not self.metric_arguments:
+        if not callable(self.metric) or self.metric_arguments.most < 2 or self.metric_arguments.fewest > 5:
             raise UsageError(f"The metric of {self.name} must take (example, prediction, trace=None).")
         for name in ("slices", "scores", "counts", "gates"):
             if isinstance(value := getattr(self, name), str):
@@ -108,20 +123,41 @@ class Task:
             raise UsageError(f"The task {self.name} has no {'test ' if self.samples else ''}examples.")
 
     @cached_property
-    def metric_arguments(self) -> int:
-        """How many the metric takes: three as a rule, two with no trace, five for GEPA's form, or else 0."""
+    def module(self) -> dspy.Module:
+        """The program as an instance, from which its predictors and their prompts are read."""
+        return self.new_module()
+
+    @cached_property
+    def is_shared(self) -> bool:
+        """Whether all cases play one instance."""
+        return self.new_module() is self.module
+
+    def new_module(self) -> dspy.Module:
+        """A new instance of the program, or the only one if the task was given that."""
+        if isinstance(self.program, dspy.Module):
+            return self.program
+        expected = f"The program of {self.name} must be a dspy.Module, or a class or function that makes one"
+        try:
+            inspect.signature(self.program).bind()
+            if isinstance(self.program, type):  # DSPy's metaclass hides the arguments of a module's class
+                inspect.signature(self.program.__init__).bind(None)  # type: ignore[misc]
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"{expected} from no arguments ({error}). Write program=lambda: Agent(…).") from None
+        if not isinstance(module := self.program(), dspy.Module):
+            raise UsageError(f"{expected}, and it made a {type(module).__name__}.")
+        return module
+
+    @cached_property
+    def metric_arguments(self) -> Arity:
+        """As a rule a metric takes two or three: example, prediction and trace. In GEPA's form it takes five."""
         function: Any = self.metric
-        if isinstance(function, dspy.Module):
-            kind = type(function)
+        kind = type(function)
+        if isinstance(function, dspy.Module) and kind.__call__ is dspy.Module.__call__:
             function = partial(kind.forward if hasattr(kind, "forward") else kind.aforward, function)
-        signature = inspect.signature(function)
-        defaults = [parameter.default for parameter in signature.parameters.values()]
-        has_an_option = len(defaults) > 2 and defaults[2] is not None  # as in `strict=True`, which is no trace
-        for count in (2, 3, 5) if has_an_option else (3, 2, 5):
-            with suppress(TypeError):
-                signature.bind(*range(count))
-                return count
-        return 0
+        parameters = inspect.signature(function).parameters.values()
+        positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+        takes_any = any(each.kind is each.VAR_POSITIONAL for each in parameters)
+        return Arity(sum(each.default is each.empty for each in positional), 5 if takes_any else len(positional))
 
     @property
     def lower_is_better(self) -> dict[str, bool]:
@@ -162,8 +198,17 @@ class Task:
         if self.label and not self.class_of(example):
             raise ValueError(f"it has no {self.label}, which is the task's label.")
         labels = {field: value for field, value in example.labels().items() if field not in ("id", self.split)}
-        labels_id = fingerprint(plain(dspy.Example(labels)) if labels else {})
-        return Sample(example, name or str(position), key, labels_id, self._slices_of(example), self._part_of(example))
+        labels_id = fingerprint(read_fields(labels)[0])
+        former = {key: example.inputs()} if type(self.kind).identify is Kind.identify else {}
+        return Sample(
+            example,
+            name or str(position),
+            key,
+            labels_id,
+            self._slices_of(example),
+            self._part_of(example),
+            former_fingerprints(former | {labels_id: dspy.Example(labels)}),
+        )
 
     def _part_of(self, example: dspy.Example) -> Part | None:
         if self.split is None:

@@ -19,14 +19,14 @@ LAYERS = [
     "runtime",
     "metrics",
     "task",
-    "data",
     "kind",
+    "data",
     "lm",
     "report",
     "storage",
     "results",
     "_dspy",
-    "copies provenance",
+    "provenance",
     "_util",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}

@@ -41,7 +41,7 @@ def test_any_other_split_is_refused_by_name(rows, message):
     [
         ({"metric": lambda prediction: True}, "must take"),
         ({"program": dspy.Module()}, "needs a forward"),
-        ({"program": dspy.Predict}, "must be a dspy.Module instance"),
+        ({"program": dspy.Predict}, "makes one from no arguments"),
         ({"examples": []}, "has no examples"),
         ({"gates": "success>=1"}, "takes a list"),
         ({"counts": {"words": "lower"}}, "lower is better"),

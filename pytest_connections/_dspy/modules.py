@@ -1,9 +1,18 @@
 """What DSPy's own modules do when the model fails them, and how they are put together."""
 
-import inspect
+import asyncio
+import copy
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import dspy
+
+from pytest_connections._util.patches import replaced
 
 _REACT_GAVE_UP = "ReAct failed to produce final outputs after "
 
@@ -21,23 +30,86 @@ def parallel_gave_up(error: BaseException) -> bool:
 
 
 def predictor_names(program: dspy.Module) -> dict[str, str]:
-    """By each predictor's `stage`, which its copies share."""
+    """The names of a program's predictors, by each one's `stage`: a random id that its copies share."""
     return {predictor.stage: name for name, predictor in program.named_predictors()}
 
 
-def calling_predictor(names: dict[str, str]) -> str:
+def calling_module() -> dspy.Module | None:
+    """The innermost module that is running, which during a model call is as a rule a predictor."""
     callers: list[Any] = dspy.settings.caller_modules or []
-    if not callers:
+    return callers[-1] if callers else None
+
+
+def name_of_predictor(predictor: dspy.Module | None, names: Mapping[str, str]) -> str:
+    """Its name in the program, from `predictor_names`, or else that of its signature."""
+    if predictor is None:
         return ""
-    signature = getattr(callers[-1], "signature", type(callers[-1]))
-    return names.get(getattr(callers[-1], "stage", "")) or str(signature.__name__)
+    signature = getattr(predictor, "signature", type(predictor))
+    return names.get(getattr(predictor, "stage", "")) or str(signature.__name__)
 
 
-def is_async(program: dspy.Module) -> bool:
-    """Whether its users would `await program.acall(…)`."""
-    kind = type(program)
-    if not hasattr(kind, "aforward") or "forward" in vars(program):
-        return False
-    tools = vars(program).get("tools")
-    functions = [getattr(tool, "func", None) for tool in tools.values()] if isinstance(tools, dict) else []
-    return not hasattr(kind, "forward") or any(map(inspect.iscoroutinefunction, functions))
+def is_async(module: dspy.Module) -> bool:
+    """Whether it can only be called as `await module.acall(…)`."""
+    kind = type(module)
+    has_sync_form = hasattr(kind, "forward") or "forward" in vars(module) or kind.__call__ is not dspy.Module.__call__
+    return hasattr(kind, "aforward") and not has_sync_form
+
+
+def is_history_entry(entry: object) -> bool:
+    """Whether it is DSPy's record of a call, which it appends to the `history` of each module that is running."""
+    return type(entry) is dict and "uuid" in entry and "request" in entry
+
+
+@contextmanager
+def modules_fit_for_sharing(on_async_tool: Callable[[str], None]) -> Iterator[None]:
+    """Keep DSPy's own bookkeeping from passing between the cases that share a module.
+
+    `on_async_tool` is given the name of an async tool that sync code has called. ReAct would only tell the model.
+    """
+    asyncify = importlib.import_module("dspy.utils.asyncify")  # `dspy.utils` has a function of the same name
+    with ExitStack() as patches:
+        for kind in (dspy.BestOfN, dspy.Refine):  # each counts failures down on the instance, and never up again
+            patches.enter_context(replaced(kind, forward=_on_a_copy(kind.forward)))
+        fresh_lists = _on_a_copy(dspy.Parallel.forward, emptied=("failed_examples", "exceptions"))
+        patches.enter_context(replaced(dspy.Parallel, forward=fresh_lists))
+        patches.enter_context(replaced(asyncify, get_limiter=_limiter_of_this_loop))
+        patches.enter_context(replaced(sys.modules[dspy.Tool.__module__], settings=_ToolSettings(on_async_tool)))
+        yield
+
+
+def _on_a_copy(forward: Callable[..., Any], emptied: tuple[str, ...] = ()) -> Callable[..., Any]:
+    @functools.wraps(forward)
+    def forward_on_a_copy(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+        twin = copy.copy(module)
+        vars(twin).update({name: [] for name in emptied})
+        return forward(twin, *args, **kwargs)
+
+    return forward_on_a_copy
+
+
+_limiters: WeakKeyDictionary[asyncio.AbstractEventLoop, Any] = WeakKeyDictionary()
+
+
+def _limiter_of_this_loop() -> Any:
+    """DSPy has one limiter for the process, which hangs once several loops wait for it, as sync `streamify`'s do."""
+    import anyio
+
+    return _limiters.setdefault(asyncio.get_running_loop(), anyio.CapacityLimiter(dspy.settings.async_max_workers))
+
+
+class _ToolSettings:
+    """Stands in for DSPy's settings in its tool module, which reads just one, and only on meeting an async tool.
+
+    A wrapper around the tool's call would show in the tracebacks that ReAct sends to the model.
+    """
+
+    def __init__(self, on_async_tool: Callable[[str], None]) -> None:
+        self._on_async_tool = on_async_tool
+
+    @property
+    def allow_tool_async_sync_conversion(self) -> bool:
+        if not dspy.settings.allow_tool_async_sync_conversion:
+            call = sys._getframe(1).f_locals
+            call["result"].close()  # or Python would warn that the coroutine was never awaited
+            self._on_async_tool(call["self"].name)
+        return bool(dspy.settings.allow_tool_async_sync_conversion)

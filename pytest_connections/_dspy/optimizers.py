@@ -11,6 +11,11 @@ from dspy.teleprompt.mipro_optimizer_v2 import (
     MIN_MINIBATCH_SIZE,
 )
 
+# The output fields in which DSPy's optimizers ask a model for a new instruction.
+PROPOSAL_FIELDS = frozenset(
+    {"proposed_instruction", "new_instruction", "improved_instruction", "module_advice", "natural_language_rules"}
+)
+
 __all__ = [
     "AUTO_RUN_SETTINGS",
     "BOOTSTRAPPED_FEWSHOT_EXAMPLES_IN_CONTEXT",

@@ -19,11 +19,12 @@ from pytest_connections.metrics.scores import missed
 from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Case, known_sum
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
-from pytest_connections.runtime.play import NoAnswer, predict, score
+from pytest_connections.runtime.no_answer import NoAnswer
+from pytest_connections.runtime.runner import Runner
+from pytest_connections.runtime.scoring import score
 from pytest_connections.runtime.transcript import transcript
-from pytest_connections.task import Task
 
-_MAY_QUOTE_A_SECRET = {"error", "predicted", "texts", "detail", "view", "calls"}
+_MAY_QUOTE_A_SECRET = {"error", "texts", "detail", "view", "calls"}
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,13 @@ class CaseResult:
     exception: BaseException | None = None
 
 
-def play_case(job: Job, program: dspy.Module, log: CallLog) -> CaseResult:
-    """Raises `Stopped`, which leaves the case unplayed."""
+def play_case(job: Job, runner: Runner, log: CallLog) -> CaseResult:
+    """Run the program on the job's example, and score it. Raises `Stopped`, which leaves the case unplayed."""
     started, variables = time.time(), len(os.environ)
     prediction = exception = None
     try:
         with log.gateway.working(), log.recording():
-            prediction, outcome = _outcome(job.variant.task, program, job.sample.example, log)
+            prediction, outcome = _outcome(runner, job.sample.example, log)
     except Stopped as stopped:
         if stopped.cause is StopCause.NOT_STORED:
             raise Stopped(stopped.cause, f"Case {job.planned.id} of {job.planned.task}: {stopped}") from None
@@ -54,7 +55,7 @@ def play_case(job: Job, program: dspy.Module, log: CallLog) -> CaseResult:
         exception, outcome = error, {"error": encodable(f"{type(error).__name__}: {error}")}
     if len(os.environ) != variables:  # the program has loaded a .env file
         log.gateway.secrets.add_environment()
-    calls = [call for call in log.calls if not call.is_superseded]
+    calls = log.calls[:]
     own = [call for call in calls if call.asker is Asker.PROGRAM]
     case = job.planned.played(
         **outcome,
@@ -68,15 +69,15 @@ def play_case(job: Job, program: dspy.Module, log: CallLog) -> CaseResult:
     return CaseResult(_scrubbed(case, log.gateway.secrets), prediction, exception)
 
 
-def _outcome(task: Task, program: dspy.Module, example: dspy.Example, log: CallLog) -> tuple[Any, dict[str, Any]]:
-    prediction = None
+def _outcome(runner: Runner, example: dspy.Example, log: CallLog) -> tuple[Any, dict[str, Any]]:
+    task, prediction = runner.task, None
     try:
-        prediction = predict(program, example.inputs())
+        prediction = runner.predict(example.inputs())
     except NoAnswer as miss:
         scored, remarks = missed(task), {"unparsed reply": miss.lm_response}
         misses: list[str] = [miss.cause]
     else:
-        used = [call for call in log.calls if call.request and not (call.unparsed or call.is_superseded)]
+        used = [call for call in log.calls if call.request and not call.unparsed]
         scored = score(task, example, prediction)
         misses, remarks = list(task.kind.misses(prediction)), {"feedback": scored.feedback}
         has_failed = scored.success is False or not scored.scores["score"]
@@ -84,7 +85,7 @@ def _outcome(task: Task, program: dspy.Module, example: dspy.Example, log: CallL
             misses = [Miss.CUT_OFF for call in used if call.reply and miss_in(call.reply.response) is Miss.CUT_OFF]
     return prediction, {
         **scored.case_fields,
-        "predicted": task.class_of(prediction),
+        "predicted": log.gateway.secrets.mask_values(task.class_of(prediction)),
         "misses": dict(Counter(map(str, misses))),
         "detail": plain(task.kind.describe(example, prediction) | {name: v for name, v in remarks.items() if v}),
         "view": task.kind.view(example, prediction),

@@ -8,8 +8,6 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
-import dspy
-
 from pytest_connections._util.pool import Pool, in_a_thread
 from pytest_connections._util.writing import write_whole
 from pytest_connections.engine.config import Config
@@ -20,6 +18,8 @@ from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from pytest_connections.optimize.optimization import Compiled, Optimization
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.results.run import Case, Program, Run
+from pytest_connections.runtime.runner import Runner
+from pytest_connections.snapshots.program import SavedProgram
 
 ChooseOptimizer = Callable[[Recipe], Any]
 """Gives a DSPy optimizer, or None for the one that the config names."""
@@ -42,21 +42,22 @@ class Compiles:
         }
         self._optimizations = {variant: self._prepare(variant, chosen) for variant, chosen in self._optimizers.items()}
         self._futures: dict[Variant, Future[Compiled]] = {}
-        self._programs: dict[Variant, dspy.Module] = {}
+        self._runners: dict[Variant, Runner] = {}
         self._waited_for: set[Variant] = set()
         self._accepted_planned: dict[Variant, int] = defaultdict(int)
         self.side_cases: dict[Variant, list[Case]] = defaultdict(list)
         """The results of the jobs that `run` returns. They are neither tests nor part of the run."""
 
-    def program_of(self, variant: Variant) -> dspy.Module | None:
-        """A compiled program is a copy of the source, so it is made late, after the fixtures that set that up."""
-        if variant.program is Program.BASELINE:
-            return variant.task.program
-        compiled = self._compiled(variant)
-        saved = compiled.saved if compiled else variant.saved
-        if saved and not variant.stale and variant not in self._programs:
-            self._programs[variant] = saved.applied_to(variant.task.program)
-        return self._programs.get(variant)
+    def runner_of(self, variant: Variant) -> Runner | None:
+        """What runs a variant's program, or None while it has none. It is made late, after the user's fixtures."""
+        if variant not in self._runners:
+            compiled = self._compiled(variant)
+            saved = compiled.saved if compiled else variant.saved
+            if variant.program is Program.BASELINE:
+                self._runners[variant] = Runner(variant.task, variant.id.model)
+            elif saved and not variant.stale:
+                self._runners[variant] = _runner_with(saved, variant)
+        return self._runners.get(variant)
 
     def gives_away(self, job: Job) -> bool:
         compiled = self._compiled(job.variant)
@@ -67,7 +68,7 @@ class Compiles:
 
     def run(
         self, variants: Collection[Variant], wait: Callable[[Iterable[Future[Any]]], None]
-    ) -> list[tuple[Job, dspy.Module]]:
+    ) -> list[tuple[Job, Runner]]:
         """Compile those that need it. Returns the jobs for the accepted programs that the new ones must match."""
         wanted = [each for each in self._optimizations if each in variants and each not in self._waited_for]
         if not wanted:
@@ -75,7 +76,11 @@ class Compiles:
         if self._config.estimate:
             self._waited_for.update(wanted)
             firsts = [next(job for job in self._jobs if job.variant is variant) for variant in wanted]
-            return [(job, job.variant.task.program) for first in firsts for job in pilot_of_helpers(first)]
+            return [
+                (job, Runner(job.variant.task, job.planned.model))
+                for first in firsts
+                for job in pilot_of_helpers(first)
+            ]
         noise = io.StringIO()
         # DSPy's optimizers print, log and draw progress bars, with no switch to turn that off.
         with redirect_stdout(noise), redirect_stderr(noise):
@@ -95,13 +100,14 @@ class Compiles:
         except (CallFailed, Stopped) as error:  # the provider's failure must not pass for a bad candidate
             raise Stopped(getattr(error, "cause", StopCause.PROVIDER), f"The compile stopped: {error}") from None
 
-    def still_to_run(self) -> dict[Variant, Any]:
-        """The optimizer of each variant that has no kept compile to take."""
-        return {variant: chosen for variant, chosen in self._optimizers.items() if not self.reuses_kept(variant)}
+    def optimizers(self) -> dict[Variant, Any]:
+        """The optimizer of each variant that is to be compiled."""
+        return self._optimizers
 
-    def reuses_kept(self, variant: Variant) -> bool:
-        """Accepting a compile shows the results that were reviewed, however long ago that was."""
-        return any(each.reuses_kept for other, each in self._optimizations.items() if other.lm is variant.lm)
+    def accepts_reviewed(self, variant: Variant) -> bool:
+        """Whether this run accepts a compile. It then reuses replies of any age, to give the one that was reviewed."""
+        config = self._config
+        return config.optimize and config.snapshot_update and "replies" not in config.typed and not variant.task.model
 
     def phase(self) -> str:
         running = [variant for variant, future in self._futures.items() if not future.done()]
@@ -126,23 +132,22 @@ class Compiles:
             variant.snapshots,
             self._gateway,
             optimizer=optimizer,
-            folder=self._config.dir,
             update=self._config.snapshot_update,
-            replies_given="replies" in self._config.typed,
+            any_age=self.accepts_reviewed(variant),
         )
 
     def _compiled(self, variant: Variant) -> Compiled | None:
         future = self._futures.get(variant)
         return future.result() if future and future.done() and not future.exception() else None
 
-    def _jobs_for_the_accepted(self, variant: Variant) -> list[tuple[Job, dspy.Module]]:
+    def _jobs_for_the_accepted(self, variant: Variant) -> list[tuple[Job, Runner]]:
         compiled = self._compiled(variant)
         if not compiled or not compiled.accepted:
             return []
         jobs = [job for job in self._jobs if job.variant is variant and job.sample.key in compiled.accepted_keys]
         self._accepted_planned[variant] = len(jobs)
-        program = compiled.accepted.applied_to(variant.task.program)
-        return [(job, program) for job in jobs]
+        runner = _runner_with(compiled.accepted, variant)
+        return [(job, runner) for job in jobs]
 
     def _with_program(self, run: Run, variant: Variant, compiled: Compiled) -> Run:
         """The examples that a demo gives away leave both of the model's arms."""
@@ -157,3 +162,7 @@ class Compiles:
                 arm.prompt = self._gateway.secrets.scrub(compiled.saved.prompt_text())
         cases = [case for case in run.cases if case.arm not in pair or case.key not in gone]
         return run.model_copy(update={"cases": cases})
+
+
+def _runner_with(saved: SavedProgram, variant: Variant) -> Runner:
+    return Runner(variant.task, f"{variant.id.model} with {saved.id}", saved.applied_to(variant.task.module))

@@ -1,10 +1,9 @@
 """One run in one process. `evaluate()` and the plugin both ask it for each job's result, in order."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import Any
 
 from pytest_connections._util.errors import CompileError
 from pytest_connections.engine.cases import CaseResult
@@ -23,8 +22,9 @@ from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.providers.prices import parse_prices
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import NoReply, StopCause, Stopped
+from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Run
-from pytest_connections.runtime.attribution import watched_by
+from pytest_connections.runtime.attribution import attributing_calls
 from pytest_connections.runtime.call_log import CallLog
 from pytest_connections.runtime.transcript import transcript
 
@@ -90,7 +90,7 @@ class Evaluation:
         self._per_case_log = replace(self._tests_log, calls=[], whole=self._tests_log)
         self._without_program: set[Variant] = set()
         self._in_effect = ExitStack()
-        self._in_effect.enter_context(watched_by(self))
+        self._in_effect.enter_context(attributing_calls(self._per_case_log))
         self._in_effect.enter_context(_quiet_dspy(gateway.secrets))
 
     def has_stopped(self) -> bool:
@@ -127,7 +127,7 @@ class Evaluation:
 
     def testing(self, *, per_case: bool) -> AbstractContextManager[object]:
         """For a test's own code, whose calls are limited, stored and capped. An estimate scales those `per_case`."""
-        return (self._per_case_log if per_case else self._tests_log).testing()
+        return (self._per_case_log if per_case else self._tests_log).part(asker=Asker.TEST)
 
     def stop(self, reason: NoReply) -> None:
         stopped = (
@@ -157,13 +157,7 @@ class Evaluation:
             return self._compiles.settle(run)
         helpers = [case for cases in self._compiles.side_cases.values() for case in cases]
         others = transcript(self._per_case_log.calls)
-        return with_estimate(run, self._jobs, helpers, others, self._compiles.still_to_run(), self._config)
-
-    def embed_for_many(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
-        return self._per_case_log.embed_for_many(model, settings, texts)
-
-    def on_stray_call(self, message: str) -> None:
-        self._gateway.stop(Stopped(StopCause.UNMEASURABLE, message))
+        return with_estimate(run, self._jobs, helpers, others, self._compiles.optimizers(), self._config)
 
 
 @contextmanager

@@ -12,8 +12,6 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-import dspy
-
 from pytest_connections._util.pool import Pool, in_a_thread, run_into
 from pytest_connections.engine.cases import CaseResult, play_case
 from pytest_connections.engine.compiles import Compiles
@@ -23,6 +21,7 @@ from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.stops import StopCause
 from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.runtime.runner import Runner
 
 WAITING_PER_SLOT = 3  # cases that are open beside the one in each slot
 MOST_WAITING = 256
@@ -134,30 +133,30 @@ class Scheduler:
             self._compile(jobs, then_start=jobs)
 
     def _start(self, jobs: Iterable[Job]) -> None:
-        for job, program in self._playable(jobs):
-            self._open[job] = self._counted(self._pool.submit(self._playing(job, program)))
+        for job, runner in self._playable(jobs):
+            self._open[job] = self._counted(self._pool.submit(self._playing(job, runner)))
 
     def _play_here(self, job: Job) -> None:
         """Play a case on the thread of its test, where its fixtures and a debugger work."""
         self._compile([job])
-        for _, program in self._playable([job]):
+        for _, runner in self._playable([job]):
             self._open[job] = self._counted(Future())
             ticker = in_a_thread(partial(self._show_progress_until, self._open[job]))
-            run_into(self._open[job], self._playing(job, program))
+            run_into(self._open[job], self._playing(job, runner))
             ticker.result()
 
-    def _playable(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, dspy.Module]]:
+    def _playable(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Runner]]:
         for job in jobs:
             is_wanted = job not in self._open and not self.is_abandoned(job.variant)
-            if is_wanted and not self._compiles.gives_away(job) and (program := self._compiles.program_of(job.variant)):
-                yield job, program
+            if is_wanted and not self._compiles.gives_away(job) and (runner := self._compiles.runner_of(job.variant)):
+                yield job, runner
 
-    def _playing(self, job: Job, program: dspy.Module) -> Callable[[], CaseResult]:
+    def _playing(self, job: Job, runner: Runner) -> Callable[[], CaseResult]:
         variant = job.variant
-        options = CallOptions(any_age=self._compiles.reuses_kept(variant), only_stored=job in self._only_stored)
+        options = CallOptions(any_age=self._compiles.accepts_reviewed(variant), only_stored=job in self._only_stored)
         abandoned = self._abandoned[variant]
         log = CallLog(self._gateway, variant.lm, variant.judge, job.planned.repeat, options, self._only_free, abandoned)
-        return partial(play_case, job, program, log)
+        return partial(play_case, job, runner, log)
 
     def _counted(self, play: Future[CaseResult]) -> Future[CaseResult]:
         def count(_: object) -> None:
@@ -170,7 +169,7 @@ class Scheduler:
         """Run the compiles that these jobs wait for, side by side, and play the programs that they may replace."""
         beside = self._compiles.run({job.variant for job in jobs}, self._wait)
         self._start(then_start)
-        futures = {job: self._pool.submit(self._playing(job, program)) for job, program in beside}
+        futures = {job: self._pool.submit(self._playing(job, runner)) for job, runner in beside}
         self._wait(futures.values())  # no test waits for these, and they must end before the user's fixtures do
         for job, future in futures.items():
             self._compiles.side_cases[job.variant].append(future.result().case)

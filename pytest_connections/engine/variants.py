@@ -84,7 +84,7 @@ def models_of(task: Task, config: Config) -> list[dspy.BaseLM]:
 
 
 def jobs_of(task: Task, config: Config, snapshots: Snapshots, secrets: Secrets) -> list[Job]:
-    own = [predictor.lm for predictor in task.program.predictors()]
+    own = [predictor.lm for predictor in task.module.predictors()]
     if own and all(own) and not task.model:
         raise UsageError(
             f"Every predictor of {task.name} has an LM of its own ({own[0].model}), so --model would not be measured. "
@@ -162,5 +162,5 @@ def _planned(variant: Variant, sample: Sample, repeat: int, secrets: Secrets) ->
         key=sample.key,
         labels_id=sample.labels_id,
         lacks=tuple(task.kind.lacks(sample.example)),
-        **secrets.scrub_data(shown),
+        **secrets.mask_values(shown),
     )

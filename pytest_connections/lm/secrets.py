@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
@@ -92,6 +92,24 @@ class Secrets:
             return [self.scrub_data(each) for each in data]
         return data
 
+    def found_in(self, data: Any) -> str | None:
+        """The name of a secret whose value stands in this JSON data, if any does.
+
+        `scrub` masks all that might be a secret, which is right for a transcript. This is for programs and data, which
+        must stay as they are, so it leaves out two things that give nothing away: a value that the secret's own name
+        spells out, as with POSTGRES_PASSWORD=postgres, and a plain word inside a longer one.
+        """
+        for text in _texts_in(data):
+            for value, placeholder in self._placeholders.items():
+                name = placeholder.rpartition(" ")[0]
+                if value in text and value.lower() not in name.lower() and _stands_alone(value, text):
+                    return name
+        return None
+
+    def mask_values(self, data: Any) -> Any:
+        """JSON data, such as a class's name, with only those secrets masked that `found_in` finds."""
+        return self.scrub_data(data) if self.found_in(data) else data
+
     def conceal(self, json_text: str) -> str:
         """The text with each secret's name in place of its value. `reveal` undoes it exactly."""
         present = [value for value in self._placeholders if value in json_text]
@@ -112,6 +130,19 @@ class Secrets:
 
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
+
+
+def _stands_alone(value: str, text: str) -> bool:
+    """False for a plain word that the text has only inside longer words."""
+    return not value.isalpha() or value in re.findall(r"[^\W\d_]+", text)
+
+
+def _texts_in(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict | list | tuple):
+        for each in data.items() if isinstance(data, dict) else data:
+            yield from _texts_in(each)
 
 
 def _in_json(text: str) -> str:

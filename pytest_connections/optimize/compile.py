@@ -11,13 +11,13 @@ import dspy
 
 from pytest_connections._util.errors import CompileError, UserCodeError
 from pytest_connections._util.pool import Pool
-from pytest_connections.copies import copy_of
 from pytest_connections.lm.limiter import Turn
 from pytest_connections.metrics.scores import Scored, missed
 from pytest_connections.optimize.recipe import Optimizer, Recipe
-from pytest_connections.optimize.student import like_a_case, student_of
+from pytest_connections.optimize.student import propagate_user_errors, student_of
 from pytest_connections.runtime.call_log import CallLog
-from pytest_connections.runtime.play import NoAnswer, score
+from pytest_connections.runtime.no_answer import NoAnswer
+from pytest_connections.runtime.scoring import score
 from pytest_connections.snapshots.program import SavedProgram
 
 _NAMES = {"mipro": "MIPROv2", "race": "race", "gepa": "GEPA"}
@@ -34,20 +34,20 @@ def compile_program(
     task, split, name = recipe.task, recipe.split, name_of(optimizer)
     if isinstance(optimizer, str):
         optimizer = _built_in(optimizer, recipe, log, pool, on_phase)
-    data = {"trainset": [copy_of(sample.example) for sample in split.train]}
+    data = {"trainset": [sample.example.copy() for sample in split.train]}
     if "valset" in inspect.signature(optimizer.compile).parameters:
-        data["valset"] = [copy_of(sample.example) for sample in split.validation]
+        data["valset"] = [sample.example.copy() for sample in split.validation]
     try:
         # The only errors that DSPy gets to see are the model's misses, and no number of those is a reason to give up.
         with log.recording(), dspy.context(max_errors=sys.maxsize):
-            compiled = optimizer.compile(student_of(task.program), **data)
+            compiled = optimizer.compile(student_of(task), **data)
             log.raise_any_failure()
     except UserCodeError as error:
         raise error.__cause__ or error from None
     finally:
         log.abandoned.set()  # plays that were started ahead and are no longer wanted
     saved = SavedProgram.of(compiled)
-    if _signatures(saved) != _signatures(SavedProgram.of(task.program)):
+    if _signatures(saved) != _signatures(SavedProgram.of(task.module)):
         raise CompileError(f"{name} changed the program's structure. A snapshot holds instructions and demos only.")
     return saved
 
@@ -81,7 +81,7 @@ def _built_in(name: str, recipe: Recipe, log: CallLog, pool: Pool, on_phase: Cal
                 prediction = student(**example.inputs())
         except NoAnswer:
             return missed(recipe.task)
-        with like_a_case():
+        with propagate_user_errors():
             return score(recipe.task, example, prediction)
 
     return (Race if name == "race" else ParallelMIPROv2)(

@@ -2,9 +2,9 @@
 
 import importlib.util
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pytest_connections._util.errors import CompileError, UsageError
@@ -15,11 +15,10 @@ from pytest_connections.lm.limiter import Turn
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.optimize import OPTIMIZERS
 from pytest_connections.optimize.compile import compile_program, name_of
-from pytest_connections.optimize.kept import Kept, kept_file, read_kept
+from pytest_connections.optimize.proposals import count_proposals
 from pytest_connections.optimize.recipe import Optimizer, Recipe
 from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.gaps import gaps_in
-from pytest_connections.results.prompts import Prompt
 from pytest_connections.results.run import (
     Against,
     ArmId,
@@ -33,6 +32,7 @@ from pytest_connections.results.run import (
     known_sum,
 )
 from pytest_connections.results.verdict import lifts
+from pytest_connections.results.wording import counted
 from pytest_connections.runtime.call_log import CallLog
 from pytest_connections.snapshots.decision import Action, Stored, decide
 from pytest_connections.snapshots.folder import Snapshots
@@ -58,7 +58,12 @@ class Compiled:
 
 
 class Optimization:
-    """Making one refuses what can be refused before any spending. `replies_given` means an explicit --eval-replies."""
+    """Compiles one task for one model, and decides what becomes of its snapshot. Raises `UsageError` for bad options.
+
+    Args:
+        update: Whether a changed program is accepted, as with --snapshot-update.
+        any_age: Whether stored replies are reused however old they are.
+    """
 
     def __init__(
         self,
@@ -68,9 +73,8 @@ class Optimization:
         gateway: Gateway,
         *,
         optimizer: str | Optimizer,
-        folder: Path,
         update: bool,
-        replies_given: bool,
+        any_age: bool,
     ) -> None:
         _check(recipe, optimizer, gateway)
         self.recipe = recipe
@@ -81,21 +85,13 @@ class Optimization:
         self._gateway = gateway
         self._update = update
         self._path = snapshots.program_file(model)
-        self._kept_file = kept_file(folder, recipe, model, optimizer, gateway, snapshots.messages(None))
-        self._kept = read_kept(self._kept_file) if update and not replies_given else None
+        self._any_age = any_age
         self._notes: list[str] = []
-
-    @property
-    def reuses_kept(self) -> bool:
-        """Accepting a compile shows the results that were reviewed, however long ago that was."""
-        return self._kept is not None
 
     def compile(self, pool: Pool) -> Compiled:
         task = self.recipe.task
-        kept = self._kept or self._compile_anew(pool)
-        saved = self._without_secrets(kept.saved)
-        if not self._kept and not self._gateway.policy.offline:  # a replay is free to repeat, and may not write
-            Kept(record=kept.record, saved=saved).write(self._kept_file)
+        found, record = self._search(pool)
+        saved = self._without_secrets(found)
         samples = saved.unseen(task, self.recipe.split.held_out)
         if not samples:
             raise CompileError(f"The compiled program has seen, or its demos give away, all of {task.name}'s examples.")
@@ -105,7 +101,7 @@ class Optimization:
         keys = frozenset(sample.key for sample in samples)
         accepted_keys = frozenset(sample.key for sample in (accepted.unseen(task, samples) if accepted else ()))
         # The messages are taken now, while the user's fixtures have DSPy configured.
-        return Compiled(saved, kept.record, keys, accepted, accepted_keys, self._snapshots.messages(saved))
+        return Compiled(saved, record, keys, accepted, accepted_keys, self._snapshots.messages(saved))
 
     def settle(self, compiled: Compiled, run: Run, accepted_cases: Sequence[Case], accepted_planned: int) -> Run:
         """The run with the compile and the snapshot's check. The snapshot is written if it has earned that."""
@@ -122,7 +118,7 @@ class Optimization:
         lift = [each for each in lifts(run) if each.arm == own]
         stored, accepted = self._read_accepted(saved)
         against_accepted = self._against(compiled, run, accepted_cases) if is_whole else []
-        is_the_source = saved.id == self._without_secrets(self._snapshots.source).id
+        is_the_source = saved.id == self._snapshots.source.id
         decision = decide(
             self._path.name,
             stored,
@@ -153,17 +149,21 @@ class Optimization:
             }
         )
 
-    def _compile_anew(self, pool: Pool) -> Kept:
+    def _search(self, pool: Pool) -> tuple[SavedProgram, Compile]:
         recipe, task, started = self.recipe, self.recipe.task, time.monotonic()
-        log = CallLog(self._gateway, recipe.lm, recipe.judge, options=CallOptions(_BEFORE_ALL_ELSE))
+        log = CallLog(self._gateway, recipe.lm, recipe.judge, options=CallOptions(_BEFORE_ALL_ELSE, self._any_age))
         found = compile_program(recipe, self.optimizer, log, pool, self._enter)
+        proposals = count_proposals(log.calls)
+        proposals.check(name_of(self.optimizer), given_name(recipe.prompt_model))
+        if proposals.made:
+            self._notes.append(f"{self._model}: {proposals.describe(name_of(self.optimizer))}")
         saved = SavedProgram(
             task=task.name,
             rules=task.kind.rules,
             model=self._model,
             predictors=found.predictors,
-            source=source_id(task.program, task.kind.rules_text),
-        ).having_seen(recipe.split.seen | self._snapshots.source.examples_seen | seen_by(task.program))
+            source=source_id(task.module, task.kind.rules_text),
+        ).having_seen(recipe.split.seen | self._snapshots.source.examples_seen | seen_by(task.module))
         record = Compile(
             task=task.name,
             model=self._model,
@@ -174,22 +174,30 @@ class Optimization:
             usage=log.usage,
             reused_cost=known_sum(call.reply.cost for call in log.calls if call.reply and call.reply.usage.replayed),
         )
-        return Kept(record=record, saved=saved)
+        return saved, record
 
     def _without_secrets(self, saved: SavedProgram) -> SavedProgram:
-        """Before it is scored, so that the program that was measured is the one in the snapshot."""
+        """The program without the demos that quote a secret. This comes first, so that what is scored is what ships."""
         secrets = self._gateway.secrets
         secrets.add_environment()
-        prompts = {name: Prompt(**secrets.scrub_data(each.model_dump())) for name, each in saved.predictors.items()}
-        masked = saved.model_copy(update={"predictors": prompts})
-        if masked.id != saved.id and not self._notes:
-            self._notes.append(f"The program compiled for {self._model} quoted a secret, which is masked in it.")
-        return masked
+        prompts = {}
+        for name, prompt in saved.predictors.items():
+            if secret := secrets.found_in(prompt.instructions):
+                raise CompileError(
+                    f"The instructions compiled for {name} hold the value of {secret}, which must not go into a "
+                    "snapshot. Take it out of the source program and the training examples."
+                )
+            quoted = [secrets.found_in(demo) for demo in prompt.demos]
+            for secret, count in Counter(filter(None, quoted)).items():
+                self._notes.append(f"{self._model}: left out {counted(count, 'demo')} holding the value of {secret}.")
+            demos = [demo for demo, secret in zip(prompt.demos, quoted, strict=True) if not secret]
+            prompts[name] = prompt.model_copy(update={"demos": demos})
+        return saved.model_copy(update={"predictors": prompts})
 
     def _read_accepted(self, saved: SavedProgram) -> tuple[Stored, SavedProgram | None]:
         if not self._path.exists():
             return Stored.MISSING, None
-        program = self.recipe.task.program
+        program = self.recipe.task.module
         try:
             accepted = read_program(self._path, program)
             if self._snapshots.is_stale(accepted):  # it was made for other code, so it is no yardstick
@@ -251,7 +259,7 @@ def _check(recipe: Recipe, optimizer: str | Optimizer, gateway: Gateway) -> None
         raise UsageError(f"An optimizer needs a compile method, and {type(optimizer).__name__} has none.")
     if optimizer == "mipro" and not importlib.util.find_spec("optuna"):
         raise UsageError("--optimize needs optuna. Install it with: pip install 'dspy[optuna]'")
-    if not recipe.task.program.predictors():
+    if not recipe.task.module.predictors():
         raise UsageError(f"The program of {recipe.task.name} has no predictor to optimize.")
     for lm in filter(None, (recipe.teacher, recipe.prompt_model)):
         gateway.check(lm)

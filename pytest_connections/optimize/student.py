@@ -1,54 +1,68 @@
-"""The program as an optimizer gets it. Optimizers call it themselves, and it then runs as it does for a case."""
+"""The program as an optimizer gets it. The optimizer calls it, and it then runs just as it does for a case."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import MethodType
 from typing import Any
 
 import dspy
 
 from pytest_connections._util.errors import UserCodeError
-from pytest_connections.copies import copy_of
-from pytest_connections.runtime.call_log import current_log
-from pytest_connections.runtime.play import NoAnswer, predict
+from pytest_connections.runtime.no_answer import NoAnswer
+from pytest_connections.runtime.prompted import with_own_predictors
+from pytest_connections.runtime.runner import Runner
+from pytest_connections.task import Task
 
 
-def student_of(program: dspy.Module) -> dspy.Module:
-    """A copy, of a subclass that passes for the user's class, since MIPROv2 shows its source to the proposer."""
-    kind: Any = type(program)
+def student_of(task: Task) -> dspy.Module:
+    """The task's program with predictors of its own, for an optimizer to change.
+
+    Its class is a subclass that passes for the user's, because MIPROv2 shows the program's source to the proposer.
+    """
+    kind: Any = type(task.module)
+    runner = Runner(task, arm="an optimizer's trials")
+    own_forward = vars(task.module).get("forward")  # as `dspy.syncify` sets
 
     def forward(self: dspy.Module, **inputs: Any) -> Any:
-        original = object.__new__(kind)
-        vars(original).update(vars(self))
-        vars(original).pop("forward", None)  # GEPA's wrapper, which called this
+        program = object.__new__(kind)
+        attributes = {name: value for name, value in vars(self).copy().items() if name != "forward"}  # that is GEPA's
+        vars(program).update(attributes)
+        if own_forward:
+            program.forward = MethodType(own_forward.__func__, program) if _is_bound(own_forward) else own_forward
         try:
-            with like_a_case():
-                prediction = predict(original, inputs)
+            with propagate_user_errors():
+                prediction = runner.predict(inputs, prompts=program)
         except NoAnswer as miss:
-            # GEPA drops an example, and miscounts the rest, unless it can lay the miss at one predictor's door.
+            # GEPA drops an example, and miscounts the rest, unless the miss names one of the predictors.
             signatures = [predictor.signature for predictor in self.predictors()]
             if miss.signature not in signatures:
                 miss.signature = signatures[-1]
             raise
+        finally:  # what the program loaded on first use stays loaded
+            loaded = {name: value for name, value in vars(program).items() if attributes.get(name) is not value}
+            vars(self).update({name: value for name, value in loaded.items() if name != "forward"})
         if trace := dspy.settings.trace:  # the program may itself be the predictor
-            trace[:] = [(self if predictor is original else predictor, *rest) for predictor, *rest in trace]
+            trace[:] = [(self if predictor is program else predictor, *rest) for predictor, *rest in trace]
         return prediction
 
-    names = {name: getattr(kind, name, None) for name in ("__module__", "__qualname__", "__firstlineno__")}
-    student = copy_of(program)
-    student.__class__ = type(kind)(kind.__name__, (kind,), names | {"forward": forward, "deepcopy": copy_of})
+    def _is_bound(function: Any) -> bool:
+        return getattr(function, "__self__", None) is task.module
+
+    members = {name: getattr(kind, name, None) for name in ("__module__", "__qualname__", "__firstlineno__")}
+    members |= {"forward": forward, "__call__": dspy.Module.__call__, "deepcopy": with_own_predictors}
+    student = with_own_predictors(task.module)
+    vars(student).pop("forward", None)
+    student.__class__ = type(kind)(kind.__name__, (kind,), members)
     student._compiled = False  # or DSPy would refuse a program that an earlier optimizer returned
     return student
 
 
 @contextmanager
-def like_a_case() -> Iterator[None]:
-    """The user's code, whose bugs must not pass for losses, and whose replies do not depend on what ran before."""
-    with current_log().part() as log:
-        log.uncached = Counter()
-        try:
-            yield
-        except NoAnswer:
-            raise
-        except Exception as error:
-            raise UserCodeError from error
+def propagate_user_errors() -> Iterator[None]:
+    """Carry an exception of the user's program or metric past the optimizer, which would score it as a loss."""
+    try:
+        yield
+    except NoAnswer:
+        raise
+    except Exception as error:
+        raise UserCodeError from error

@@ -47,7 +47,7 @@ def forecast(recipe: Recipe, optimizer: str | Optimizer, success_rate: float) ->
     """
     if optimizer not in ("mipro", "race"):
         return None
-    predictors, train = len(recipe.task.program.predictors()), len(recipe.split.train)
+    predictors, train = len(recipe.task.module.predictors()), len(recipe.split.train)
     sets = AUTO_RUN_SETTINGS[recipe.auto]["n"]
     validation = min(len(recipe.split.validation), AUTO_RUN_SETTINGS[recipe.auto]["val_size"])
     demos, trials = (_race_phases if optimizer == "race" else _mipro_phases)(recipe, validation, success_rate)
@@ -68,7 +68,7 @@ def _mipro_phases(recipe: Recipe, validation: int, success_rate: float) -> tuple
     else:  # every set plays the same prompt, so an example that two of them draw is paid for once
         demo_plays = train * (1 - (1 - lengths[-1] / train) * (1 - sum(lengths) / len(lengths) / train) ** drawn)
     per_set = min(train, max(labeled, (_MOST_DEMOS + drawn * (1 + _MOST_DEMOS) / 2) / (1 + drawn)))
-    trial_plays = mipro_plays(len(recipe.task.program.predictors()), recipe.auto, validation)
+    trial_plays = mipro_plays(len(recipe.task.module.predictors()), recipe.auto, validation)
     return (
         Phase("demos", demo_plays, min(labeled, train), by_teacher=recipe.teacher is not None),
         Phase("trials", trial_plays, per_set * (1 - 1.5 / sets)),
@@ -78,7 +78,7 @@ def _mipro_phases(recipe: Recipe, validation: int, success_rate: float) -> tuple
 def _race_phases(recipe: Recipe, validation: int, success_rate: float) -> tuple[Phase, Phase]:
     """Its survey of the training examples, and the race itself."""
     task, train = recipe.task, [sample.example for sample in recipe.split.train]
-    predictors = task.program.predictors()
+    predictors = task.module.predictors()
     demos, has_labels = [], False
     for signature in (predictor.signature for predictor in predictors):
         labelled = candidates.labelled_for(signature, train if task.labeled_demos else [])

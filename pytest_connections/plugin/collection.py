@@ -87,7 +87,7 @@ class Collection:
     def _cases(self, marked: _Marked) -> list[Any]:
         task, config = marked.task, self._config
         marked.asks_for_case = True
-        if not self._may_spend and (config.model or task.model or any(each.lm for each in task.program.predictors())):
+        if not self._may_spend and (config.model or task.model or any(each.lm for each in task.module.predictors())):
             return [_skipped(task.name, "a bare `pytest` spends nothing: name the eval's folder to run it")]
         if marked.jobs is None:
             marked.jobs = jobs_of(task, config, marked.snapshots, self._secrets)

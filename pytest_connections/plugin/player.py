@@ -19,7 +19,7 @@ from pytest_connections.plugin import outcome
 from pytest_connections.plugin.case import EvalCase
 from pytest_connections.plugin.fixtures import Lookahead
 from pytest_connections.report.text import one_line, printable
-from pytest_connections.runtime.attribution import left_alone
+from pytest_connections.runtime.attribution import bypass_gateway
 
 _EXCUSED = pytest.StashKey[bool]()
 
@@ -109,7 +109,7 @@ class Player:
 
     def _calls_of(self, item: pytest.Item, *, per_case: bool = False) -> AbstractContextManager[object]:
         is_an_eval = item in self._jobs or item.get_closest_marker("eval")
-        return self.evaluation.testing(per_case=per_case) if is_an_eval else left_alone()
+        return self.evaluation.testing(per_case=per_case) if is_an_eval else bypass_gateway()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(

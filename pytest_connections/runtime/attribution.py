@@ -1,74 +1,95 @@
-"""Whose call it is. Work that is handed to another thread stays its owner's, and a call of nobody's is refused."""
+"""Finds the owner of each model call: a case, a compile or a test.
+
+Work that an owner hands to another thread stays the owner's. A call that has no owner is refused, since there is no
+telling which model it should go to.
+"""
 
 import functools
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol
 
 from pytest_connections._dspy.interception import Call, Receiver, check_in_effect, intercepted
+from pytest_connections._dspy.modules import modules_fit_for_sharing
 from pytest_connections._util.patches import replaced
+from pytest_connections.runtime.clock import clocks_in_effect, following
 
 _POOL_METHODS = ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered")
 
 
 class Owner(Protocol):
-    """A case, a compile or a test."""
+    """Whoever the running code works for: a case, a compile or a test."""
 
     @property
     def is_over(self) -> bool:
-        """Whether it has ended, so that a thread which it left running may now be serving a case."""
+        """Whether it has ended. A thread or task that it left running may then be working for other cases."""
 
     def receiver(self) -> Receiver | None:
-        """None leaves the call to DSPy."""
+        """What answers its calls, or None to leave them to DSPy."""
 
-    def on_timeout(self) -> None: ...
+    def on_parse_error(self) -> None:
+        """Called when an adapter cannot read the last reply."""
 
-    def on_parse_error(self) -> None: ...
+    def on_async_tool(self, name: str) -> None:
+        """Called when sync code calls an async tool."""
 
-    def in_another_thread(self, *, outlives: bool) -> AbstractContextManager[object]:
-        """A thread that `outlives` its job, unlike a pool's job, may go on to serve other cases."""
+    def in_another_thread(self, *, is_pool_job: bool) -> AbstractContextManager[object]:
+        """Take over another thread: a new one, or a pool's for the length of one job."""
 
 
 OWNER: ContextVar[Owner | None] = ContextVar("owner", default=None)
 
 
+@contextmanager
+def owned_by(owner: Owner | None) -> Iterator[None]:
+    """Make the calls in the block this owner's."""
+    token = OWNER.set(owner)
+    try:
+        yield
+    finally:
+        OWNER.reset(token)
+
+
 class StrayCallError(RuntimeError):
-    """An ordinary exception, so that a worker can hand it to the case that waits for it."""
+    """A call had no owner. This is an ordinary exception, so that a worker can hand it to the case that waits."""
 
 
-class Watcher(Protocol):
-    """A run."""
+class StrayCallHandler(Protocol):
+    """What a run does about calls that have no owner."""
 
-    def on_stray_call(self, message: str) -> None: ...
+    def refuse(self, message: str) -> BaseException:
+        """Fail the run."""
 
-    def embed_for_many(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]: ...
+    def embed_for_many(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
+        """Answer an embedding, which needs no owner because it names its own model."""
 
 
-# The patches are the process's, so they last from the first open run to the last.
-_watchers: list[Watcher] = []
+# The patches belong to the process, so they last from the start of the first open run to the end of the last.
+_handlers: list[StrayCallHandler] = []
 _patches = ExitStack()
 _lock = threading.Lock()
 
 
 @contextmanager
-def watched_by(watcher: Watcher) -> Iterator[None]:
+def attributing_calls(handler: StrayCallHandler) -> Iterator[None]:
+    """Send every model call in the process to its owner, for as long as the block lasts."""
     try:
         with _lock:
-            _watchers.append(watcher)
-            if len(_watchers) == 1:
+            _handlers.append(handler)
+            if len(_handlers) == 1:
                 _patch()
         check_in_effect()
         yield
     finally:
         with _lock:
-            _watchers.remove(watcher)
-            if not _watchers:
+            _handlers.remove(handler)
+            if not _handlers:
                 _patches.close()
 
 
@@ -77,68 +98,76 @@ def _patch() -> None:
 
     def receiver() -> Receiver | None:
         owner, is_forked = OWNER.get(), os.getpid() != process
-        return owner.receiver() if owner and not owner.is_over and not is_forked else _Nobody(is_forked)
+        return owner.receiver() if owner and not owner.is_over and not is_forked else _StrayCallRejector(is_forked)
 
-    _patches.enter_context(intercepted(receiver, _on_parse_error))
+    def on_parse_error() -> None:
+        if owner := OWNER.get():
+            owner.on_parse_error()
+
+    def on_async_tool(name: str) -> None:
+        if owner := OWNER.get():
+            owner.on_async_tool(name)
+
+    _patches.enter_context(intercepted(receiver, on_parse_error))
+    _patches.enter_context(modules_fit_for_sharing(on_async_tool))
+    _patches.enter_context(clocks_in_effect())
     _patches.enter_context(replaced(threading.Thread, start=_starting(threading.Thread.start)))
     _patches.enter_context(replaced(ThreadPoolExecutor, submit=_submitting(ThreadPoolExecutor.submit)))
-    _patches.enter_context(replaced(Future, result=_noting_timeouts(Future.result)))
     if pools := sys.modules.get("multiprocessing.pool"):  # a pool that is made later starts its own threads
         methods = {name: _submitting(getattr(pools.ThreadPool, name)) for name in _POOL_METHODS}
         _patches.enter_context(replaced(pools.ThreadPool, **methods))
 
 
 @dataclass(frozen=True)
-class _Nobody:
-    """Which model a stray call should go to cannot be known. An embedding's can."""
+class _StrayCallRejector:
+    """Rejects model calls that have no owner. Embeddings are allowed, since they name their model."""
 
     is_forked: bool
 
     def complete(self, call: Call) -> NoReturn:
-        self._refuse(call.lm.model)
+        self._reject(call.lm.model)
 
     async def acomplete(self, call: Call) -> NoReturn:
-        self._refuse(call.lm.model)
+        self._reject(call.lm.model)
 
     def embed(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
         if self.is_forked:
-            self._refuse(model)
-        return _watchers[-1].embed_for_many(model, settings, texts)
+            self._reject(model)
+        return _handlers[-1].embed_for_many(model, settings, texts)
 
     async def aembed(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
         return self.embed(model, settings, texts)
 
-    def _refuse(self, model: str) -> NoReturn:
+    def _reject(self, model: str) -> NoReturn:
         message = (
             f"A call to {model} belongs to no case, and was not made. It came from another process, or from a thread "
-            "that serves many cases. Hand such work to a ThreadPoolExecutor."
+            "or an asyncio worker that serves many cases. Make the call in the case itself, or hand it to a "
+            "ThreadPoolExecutor. To limit how many run at once, use a semaphore."
         )
-        for watcher in _watchers[:]:
-            watcher.on_stray_call(message)
+        for handler in _handlers[:]:
+            handler.refuse(message)
         raise StrayCallError(message)
 
 
-def _on_parse_error() -> None:
-    if owner := OWNER.get():
-        owner.on_parse_error()
-
-
-def _carried(job: Callable[..., Any], *, outlives: bool) -> Callable[..., Any]:
-    if (owner := OWNER.get()) is None:
+def _for_the_owner(job: Callable[..., Any], *, is_pool_job: bool) -> Callable[..., Any]:
+    """The job, made to run as the present owner's on whichever thread picks it up."""
+    owner = OWNER.get()
+    if owner is None or owner.is_over:
         return job
 
-    def carried(*args: Any, **kwargs: Any) -> Any:
-        with owner.in_another_thread(outlives=outlives):
+    def owned_job(*args: Any, **kwargs: Any) -> Any:
+        with owner.in_another_thread(is_pool_job=is_pool_job):
             return job(*args, **kwargs)
 
-    return carried
+    return owned_job
 
 
 def _starting(start: Callable[[threading.Thread], None]) -> Callable[[threading.Thread], None]:
     @functools.wraps(start)
     def start_for_owner(thread: threading.Thread) -> None:
-        thread.run = _carried(thread.run, outlives=True)  # type: ignore[method-assign]
-        start(thread)
+        thread.run = _for_the_owner(thread.run, is_pool_job=False)  # type: ignore[method-assign]
+        with following(None):  # `start` waits for the thread to begin, which is not the program waiting for a reply
+            start(thread)
 
     return start_for_owner
 
@@ -147,54 +176,34 @@ def _submitting(submit: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(submit)
     def submit_for_owner(pool: object, /, *args: Any, **kwargs: Any) -> Any:
         job, *rest = args or [kwargs.pop("func")]
-        return submit(pool, _carried(job, outlives=False), *rest, **kwargs)
+        return submit(pool, _for_the_owner(job, is_pool_job=True), *rest, **kwargs)
 
     return submit_for_owner
 
 
-def _noting_timeouts(result: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(result)
-    def result_for_owner(future: object, timeout: float | None = None) -> Any:
-        try:
-            return result(future, timeout)
-        except TimeoutError:
-            if owner := OWNER.get():
-                owner.on_timeout()
-            raise
-
-    return result_for_owner
-
-
-@contextmanager
-def owned_by(owner: Owner | None) -> Iterator[None]:
-    token = OWNER.set(owner)
-    try:
-        yield
-    finally:
-        OWNER.reset(token)
-
-
 @dataclass
-class _Unrelated:
+class _UnrelatedCode:
+    """The owner of code that has nothing to do with the evals."""
+
     is_over: bool = False
 
     def receiver(self) -> None:
         return None
 
-    def on_timeout(self) -> None:
-        pass
-
     def on_parse_error(self) -> None:
         pass
 
-    def in_another_thread(self, *, outlives: bool) -> AbstractContextManager[object]:
+    def on_async_tool(self, name: str) -> None:
+        pass
+
+    def in_another_thread(self, *, is_pool_job: bool) -> AbstractContextManager[object]:
         return owned_by(self)
 
 
 @contextmanager
-def left_alone() -> Iterator[None]:
-    """For code beside the evals, such as an ordinary test. Its calls are DSPy's to make."""
-    owner = _Unrelated()
+def bypass_gateway() -> Iterator[None]:
+    """Leave the calls in the block to DSPy. This is for code beside the evals, such as an ordinary test."""
+    owner = _UnrelatedCode()
     try:
         with owned_by(owner):
             yield

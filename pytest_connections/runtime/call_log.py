@@ -1,10 +1,13 @@
-"""The calls of a case or a compile. What happened to it is read from here, whatever the user's code did next."""
+"""The log of the model calls that a case or a compile makes.
+
+Whether a case is an error, which model answered it, its cost and its transcript are all read from this log. So they are
+right whatever the user's code did with a reply or an exception.
+"""
 
 import asyncio
 import threading
-import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -15,7 +18,7 @@ import dspy
 from dspy.lm15 import Request, Response
 
 from pytest_connections._dspy.interception import Call
-from pytest_connections._dspy.modules import calling_predictor
+from pytest_connections._dspy.modules import calling_module, name_of_predictor
 from pytest_connections._util.pool import in_a_thread
 from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.providers.route import Route
@@ -24,27 +27,46 @@ from pytest_connections.lm.stops import CallFailed, NoReply, StopCause, Stopped
 from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Usage
 from pytest_connections.runtime.attribution import OWNER, owned_by
+from pytest_connections.runtime.clock import Clock, following
 
 _UNDER_TEST = "is_under_test"
 _NO_JUDGE = "no judge"
+_ASYNC_TOOL = """\
+The tool {name} is async, and sync code called it, which fails in plain DSPy too. Ask for the async path, with a \
+module that has only an aforward:
+
+class Agent(dspy.Module):
+    def __init__(self):
+        self.agent = dspy.ReAct(…)
+
+    async def aforward(self, **inputs):
+        return await self.agent.acall(**inputs)"""
 
 
-@dataclass
+@dataclass(eq=False)
 class LoggedCall:
-    """`request` is None for an embedding. A call has a `reply` or a `failure` once it has ended."""
+    """One request, and once it has ended, its `reply` or its `failure`.
+
+    Attributes:
+        predictor: The name of the predictor that asked.
+        outputs: The names of that predictor's output fields.
+        under_test: Whether the model under test answered, and not one of the program's own.
+        second_try: Whether DSPy is asking again because the last reply did not parse.
+        request: None for an embedding.
+        unparsed: Whether the adapter could not read the reply.
+    """
 
     asker: Asker
     predictor: str
     model: str
+    outputs: tuple[str, ...] = ()
     under_test: bool = False
     second_try: bool = False
     request: Request | None = None
     reply: Reply | None = None
     failure: NoReply | None = None
     unparsed: bool = False
-    is_over: bool = False
-    was_given_up: bool = False  # the asker stopped waiting for it
-    is_superseded: bool = False  # the program was run again, so only its bill counts
+    ended: threading.Event = field(default_factory=threading.Event)
 
     @property
     def error(self) -> str | None:
@@ -55,7 +77,7 @@ _LAST_CALL: ContextVar[LoggedCall | None] = ContextVar("last_call", default=None
 
 
 def under_test(lm: dspy.BaseLM) -> dspy.BaseLM:
-    """A copy with a mark, which the copies that a program makes of it keep."""
+    """A copy of a model that is marked as the one under test. The copies that a program makes of it keep the mark."""
     marked = lm.copy()
     setattr(marked, _UNDER_TEST, True)
     return marked
@@ -63,7 +85,20 @@ def under_test(lm: dspy.BaseLM) -> dspy.BaseLM:
 
 @dataclass(eq=False)
 class CallLog:
-    """`lm` is the model under test, and `judge` the metric's. With `only_free`, no paid model is called."""
+    """The calls of a case, a compile or the tests, or of one part of those.
+
+    Attributes:
+        lm: The model under test.
+        judge: The model that the metric runs under.
+        repeat: Which repeat of its example this is. Each repeat gets replies of its own.
+        only_free: Whether paid models are refused, as under a bare `pytest`.
+        abandoned: Set once the result is no longer needed, which refuses further calls.
+        whole: The log that this one is a part of, which gets its calls too.
+        clock: The time that the program or metric sees, while this part is one play of it.
+        predictor_names: The names of the playing program's predictors.
+        before_call: Is given each predictor as it makes a call, and may refuse the call.
+        recorded_reply: Answers in the gateway's place, while a play is repeated on its own replies.
+    """
 
     gateway: Gateway
     lm: dspy.BaseLM
@@ -73,158 +108,190 @@ class CallLog:
     only_free: bool = False
     abandoned: threading.Event = field(default_factory=threading.Event)
     calls: list[LoggedCall] = field(default_factory=list)
-    predictor_names: dict[str, str] = field(default_factory=dict)
     whole: "CallLog | None" = None
-    uncached: Counter[str] = field(default_factory=Counter)
-    is_over: bool = False
+    clock: Clock | None = None
+    predictor_names: Mapping[str, str] = field(default_factory=dict)
+    before_call: Callable[[dspy.Module | None], None] | None = None
+    recorded_reply: Callable[[LoggedCall], Reply] | None = None
+    has_ended: bool = False
+    pool_jobs: set[object] = field(default_factory=set)
+    times_asked: Counter[str] = field(default_factory=Counter)
 
     @contextmanager
     def recording(self) -> Iterator[Self]:
-        """Run a case or a compile. A thread that is left running afterwards is nobody's."""
+        """Log the calls of a case or a compile, with the model under test as DSPy's model."""
         self.judge = self.judge or dspy.settings.lm
         try:
-            with _Asking(self, Asker.PROGRAM).entered():
+            with _CallRole(self, Asker.PROGRAM).with_its_model():
                 yield self
         finally:
-            self.is_over = True
+            self.has_ended = True
 
     @contextmanager
-    def part(self, options: CallOptions | None = None) -> Iterator[Self]:
-        """A log of its own for some of the calls. DSPy's settings stay as they are."""
-        part = replace(self, options=options or self.options, calls=[], whole=self, is_over=False)
+    def part(self, options: CallOptions | None = None, asker: Asker = Asker.PROGRAM, **changes: Any) -> Iterator[Self]:
+        """Give the calls in the block a log of their own, with these fields changed. DSPy's settings stay the same."""
+        fresh: dict[str, Any] = {"calls": [], "whole": self, "has_ended": False, "pool_jobs": set()}
+        part = replace(self, options=options or self.options, **fresh | changes)
         try:
-            with owned_by(_Asking(part, Asker.PROGRAM)):
+            with owned_by(_CallRole(part, asker)):
                 yield part
         finally:
-            part.is_over = True
+            part.has_ended = True
 
     @contextmanager
-    def judging(self) -> Iterator[Self]:
-        with self.part() as part, _Asking(part, Asker.METRIC).entered():
-            yield part
+    def playing(self, asker: Asker, **changes: Any) -> Iterator[Self]:
+        """A part for one play of the user's program or metric, with a clock of its own.
 
-    @contextmanager
-    def testing(self) -> Iterator[Self]:
-        """A test's calls go to the models that it chose itself."""
-        with self.part() as part, owned_by(_Asking(part, Asker.TEST)):
-            yield part
-
-    def embed_for_many(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
-        """For a thread that gathers many cases' queries, as that of DSPy's own retriever does.
-
-        Each is asked for by itself, since which ones meet is chance, and the next run must find their replies.
+        It ends only when the calls that the play stopped waiting for have been answered, since they are paid for.
         """
-        asking = _Asking(self, Asker.TEST)
-        futures = [in_a_thread(partial(asking.embed, model, settings, [text])) for text in texts]
-        try:
-            return [future.result()[0] for future in futures]
-        except NoReply as failure:  # which would end that thread, and leave the cases waiting for ever
-            raise RuntimeError(str(failure)) from failure
+        clock = Clock()
+        with self.part(asker=asker, clock=clock, times_asked=Counter(), **changes) as part:
+            role = _CallRole(part, asker)
+            try:
+                with role.with_its_model() if asker is Asker.METRIC else following(clock):
+                    yield part
+            finally:
+                clock.has_ended = True
+                for call in part.calls[:]:
+                    if not self.gateway.stopped:
+                        call.ended.wait()
 
     @property
     def usage(self) -> Usage:
+        """What this run has paid for these calls."""
         return Usage.total(call.reply.usage for call in self.calls if call.reply)
-
-    def raise_any_failure(self) -> None:
-        """The user's code may have caught it."""
-        failures = [call.failure for call in self.calls if call.failure]
-        for failure in failures:
-            if isinstance(failure, Stopped):
-                raise failure.again()
-        if failures:
-            raise CallFailed(str(failures[0]))
-
-    def note_unanswered(self) -> None:
-        for call in self.calls[:]:
-            call.was_given_up |= not call.is_over
-
-    def wait_for_unanswered(self) -> None:
-        while not all(call.is_over for call in self.calls[:]):
-            time.sleep(0.01)
 
     def add(self, call: LoggedCall) -> None:
         self.calls.append(call)
         if self.whole:
             self.whole.add(call)
 
+    def raise_any_failure(self) -> None:
+        """Raise again the failure of any call, which the user's code may have caught."""
+        failures = [call.failure for call in self.calls if call.failure]
+        for failure in failures:
+            if isinstance(failure, Stopped):
+                raise failure.again()
+        if failures:
+            raise type(failures[0])(str(failures[0]))
+        if (stopped := self.gateway.stopped) and stopped.cause is StopCause.UNMEASURABLE:
+            raise stopped.again()
 
-@contextmanager
-def _ending(calls: list[LoggedCall]) -> Iterator[None]:
-    try:
-        yield
-    finally:
-        for call in calls:
-            call.is_over = True
+    def refuse(self, message: str) -> Stopped:
+        """Fail the run because its numbers could not be trusted, and return the error to raise."""
+        return self.gateway.stop(Stopped(StopCause.UNMEASURABLE, message))
+
+    def embed_for_many(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
+        """Embed for a thread that gathers the queries of many cases, as that of DSPy's own retriever does.
+
+        Each text is asked for by itself: which ones meet is chance, and the next run must find their replies.
+        """
+        role = _CallRole(self, Asker.TEST)
+        futures = [in_a_thread(partial(role.embed, model, settings, [text])) for text in texts]
+        try:
+            return [future.result()[0] for future in futures]
+        except NoReply as failure:  # it would end that thread, and leave the cases waiting for ever
+            raise RuntimeError(str(failure)) from failure
 
 
 def current_log() -> CallLog:
+    """The log of the case or compile that the running code belongs to."""
     owner = OWNER.get()
-    if not isinstance(owner, _Asking):
+    if not isinstance(owner, _CallRole):
         raise RuntimeError("No case or compile is being recorded.")
     return owner.log
 
 
 @dataclass(frozen=True)
-class _Asking:
-    """One asker's calls on their way to the gateway."""
+class _CallRole:
+    """The owner of the calls that a program, a metric or a test makes. It takes them to the gateway, and logs them."""
 
     log: CallLog
     asker: Asker
-    ends_with_log: bool = False
 
     @contextmanager
-    def entered(self) -> Iterator[None]:
-        with owned_by(self):
-            if self.asker is Asker.TEST:
+    def with_its_model(self) -> Iterator[None]:
+        with owned_by(self), following(self.log.clock):
+            if self.asker is Asker.TEST:  # a test chooses its own models
                 yield
                 return
             lm = self.log.lm if self.asker is Asker.PROGRAM else self.log.judge or dspy.BaseLM(_NO_JUDGE)
-            with dspy.context(lm=lm, trace=[], disable_history=True, allow_tool_async_sync_conversion=True):
+            with dspy.context(lm=lm, trace=[]):
                 yield
 
-    def in_another_thread(self, *, outlives: bool) -> Any:
-        """The thread gets our settings and none of the program's own, which DSPy would not pass on either."""
-        return replace(self, ends_with_log=outlives).entered()
+    @contextmanager
+    def in_another_thread(self, *, is_pool_job: bool) -> Iterator[None]:
+        """The thread gets our model, and none of the program's own settings, which DSPy would not pass on either."""
+        job = object()
+        if is_pool_job:  # a job that the program stopped waiting for may still make calls
+            self.log.pool_jobs.add(job)
+        try:
+            with self.with_its_model():
+                yield
+        finally:
+            self.log.pool_jobs.discard(job)
 
     @property
     def is_over(self) -> bool:
-        return self.ends_with_log and self.log.is_over
+        return self.log.has_ended and not self.log.pool_jobs
 
     def receiver(self) -> Self:
         return self
-
-    def on_timeout(self) -> None:
-        self.log.note_unanswered()
 
     def on_parse_error(self) -> None:
         if call := _LAST_CALL.get():
             call.unparsed = True
 
-    def complete(self, call: Call) -> list[Response]:
-        return self._answer(call, self._log_requests(call))
+    def on_async_tool(self, name: str) -> None:
+        if self.asker is not Asker.TEST:
+            self.log.refuse(_ASYNC_TOOL.format(name=name))
+
+    def complete(self, call: Call, entries: list[LoggedCall] | None = None) -> list[Response]:
+        """Answer each request of a call. An async call comes with the `entries` that it has already logged."""
+        log, is_async = self.log, entries is not None
+        entries = entries or self._log_requests(call)
+        with self._taking_their_time(entries, is_async=is_async):
+            with self._attempting(entries[0], is_free=True):
+                route = self._route(call)
+            for index, (logged, request) in enumerate(zip(entries, call.requests, strict=True)):
+                logged.model, logged.under_test = route.name, self._is_under_test(call.lm, route)
+                with self._attempting(logged, is_free=route.is_local):
+                    if log.recorded_reply:
+                        reply = logged.reply = log.recorded_reply(logged)
+                    else:
+                        sample = self._sample(call, route, index)
+                        reply = logged.reply = log.gateway.complete(route, request, sample, log.options)
+                if reply.rejected:  # the server found the model's output unusable, and DSPy would raise that
+                    logged.unparsed = True
+                    raise reply.error()
+        return [logged.reply.response for logged in entries if logged.reply]
 
     async def acomplete(self, call: Call) -> list[Response]:
-        entries = self._log_requests(call)
-        try:
-            return await asyncio.shield(asyncio.wrap_future(in_a_thread(partial(self._answer, call, entries))))
-        except asyncio.CancelledError:
-            entries[-1].was_given_up = True
-            raise
+        # Shielded, because a call that the program stops waiting for is paid for all the same.
+        return await asyncio.shield(
+            asyncio.wrap_future(in_a_thread(partial(self.complete, call, self._log_requests(call))))
+        )
 
-    def embed(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
+    def embed(
+        self, model: str, settings: Mapping[str, Any], texts: list[str], *, is_async: bool = False
+    ) -> list[list[float]]:
         logged = LoggedCall(self.asker, "embedder", model)
         self.log.add(logged)
-        with _ending([logged]), self._attempting(logged, is_free=False):
+        with self._taking_their_time([logged], is_async=is_async), self._attempting(logged, is_free=False):
             vectors, logged.reply = self.log.gateway.embed(model, settings, texts, self.log.options)
         return vectors
 
     async def aembed(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
-        return await asyncio.wrap_future(in_a_thread(partial(self.embed, model, settings, texts)))
+        return await asyncio.wrap_future(in_a_thread(partial(self.embed, model, settings, texts, is_async=True)))
 
     def _log_requests(self, call: Call) -> list[LoggedCall]:
-        predictor = calling_predictor(self.log.predictor_names)
+        predictor = calling_module()
+        if self.log.before_call:
+            self.log.before_call(predictor)
+        name = name_of_predictor(predictor, self.log.predictor_names)
+        outputs = tuple(predictor.signature.output_fields) if isinstance(predictor, dspy.Predict) else ()
         entries = [
-            LoggedCall(self.asker, predictor, call.lm.model, second_try=call.is_second_try, request=request)
+            LoggedCall(self.asker, name, call.lm.model, outputs, second_try=call.is_second_try, request=request)
             for request in call.requests
         ]
         for logged in entries:
@@ -232,36 +299,21 @@ class _Asking:
         _LAST_CALL.set(entries[-1])
         return entries
 
-    def _answer(self, call: Call, entries: list[LoggedCall]) -> list[Response]:
-        with _ending(entries):
-            return self._ask_for_each(call, entries)
-
-    def _ask_for_each(self, call: Call, entries: list[LoggedCall]) -> list[Response]:
-        log, responses = self.log, []
-        with self._attempting(entries[0], is_free=True):
-            route = self._route(call)
-        for index, (logged, request) in enumerate(zip(entries, call.requests, strict=True)):
-            logged.model, logged.under_test = route.name, self._is_under_test(call.lm, route)
-            sample = [log.repeat, call.rollout_id, index]
-            if not call.may_be_cached and not route.is_local:  # asking twice is meant to give two replies
-                asked = repr((request, sample))
-                sample.append(log.uncached[asked])
-                log.uncached[asked] += 1
-            with self._attempting(logged, is_free=route.is_local):
-                reply = logged.reply = log.gateway.complete(route, request, sample, log.options)
-            if reply.rejected:  # the server found the model's output unusable, and DSPy would raise that
-                logged.unparsed = True
-                raise reply.error()
-            responses.append(reply.response)
-        return responses
+    def _sample(self, call: Call, route: Route, index: int) -> list[object]:
+        """What tells this reply from other replies to the same request."""
+        sample = [self.log.repeat, call.rollout_id, index]
+        if not call.may_be_cached and not route.is_local:  # without DSPy's cache, asking twice gives two replies
+            asked = repr((call.requests[index], sample))
+            sample.append(self.log.times_asked[asked])
+            self.log.times_asked[asked] += 1
+        return sample
 
     def _route(self, call: Call) -> Route:
         if call.lm.model == _NO_JUDGE:
-            problem = (
+            raise self.log.refuse(
                 "The metric calls a model, and has none: the model under test must not mark itself. "
                 "Give the task a judge=MODEL, or call dspy.configure(lm=…)."
             )
-            raise self.log.gateway.stop(Stopped(StopCause.UNMEASURABLE, problem))
         return self.log.gateway.route(call.lm, call.options)
 
     def _is_under_test(self, lm: dspy.BaseLM, route: Route) -> bool:
@@ -272,13 +324,32 @@ class _Asking:
         return hasattr(lm, _UNDER_TEST) or is_same_server
 
     @contextmanager
+    def _taking_their_time(self, calls: list[LoggedCall], *, is_async: bool) -> Iterator[None]:
+        """Stop the play's clock while the calls are in the gateway, and then let their recorded time pass."""
+        clock = self.log.clock
+        asked = clock.stop() if clock else 0.0
+        try:
+            with following(None):
+                yield
+        finally:
+            for call in calls:
+                call.ended.set()
+            if clock:
+                clock.resume()
+                replies = [call.reply for call in calls if call.reply]
+                seconds = sum(reply.seconds or 0.0 for reply in replies)
+                clock.wait_for_reply(asked, seconds, was_stored=any(each.reused for each in replies), is_async=is_async)
+
+    @contextmanager
     def _attempting(self, logged: LoggedCall, *, is_free: bool) -> Iterator[None]:
+        """Refuse a call that must not be made, and note in the log why one failed."""
         try:
             if self.log.abandoned.is_set():
                 raise Stopped(StopCause.NOT_NEEDED, "The case is no longer needed.")
             if self.log.only_free and not is_free:
-                problem = f"A bare `pytest` spends nothing, and {logged.model} was asked. Name the eval's folder."
-                raise self.log.gateway.stop(Stopped(StopCause.UNMEASURABLE, problem))
+                raise self.log.refuse(
+                    f"A bare `pytest` spends nothing, and {logged.model} was asked. Name the eval's folder."
+                )
             yield
         except NoReply as failure:
             logged.failure = failure

@@ -62,16 +62,16 @@ class Snapshots:
         return PromptSnapshot(self, program_file, update)
 
     def messages(self, saved: SavedProgram | None) -> str:
-        program = saved.applied_to(self.task.program) if saved else self.task.program
-        return Secrets().scrub(messages_sent(program, self.task.kind.fixed_inputs))
+        program = saved.applied_to(self.task.module) if saved else self.task.module
+        return messages_sent(program, self.task.kind.fixed_inputs)
 
     def is_stale(self, saved: SavedProgram) -> bool:
-        return saved.is_stale(self.task.program, self.task.kind.rules_text)
+        return saved.is_stale(self.task.module, self.task.kind.rules_text)
 
     @cached_property
     def source(self) -> SavedProgram:
         """The task's program as it is, into which the application may have loaded a compiled one."""
-        return self._with_its_record(SavedProgram.of(self.task.program))
+        return self._with_its_record(SavedProgram.of(self.task.module))
 
     def choose(self, model: str, file: Path | None, *, source_only: bool) -> Choice:
         """`file` if one is given, else the model's accepted program if it has one, else the source."""
@@ -83,11 +83,11 @@ class Snapshots:
                 raise UsageError(f"The program of {self.task.name} has seen all these examples. Use others.")
             return Choice(self.source, False, "", unseen, len(samples) - len(unseen), [])
 
-        saved = read_program(path, self.task.program)
+        saved = read_program(path, self.task.module)
         origin = f"{'the file' if file else 'the accepted snapshot'} {path.name}"
         is_stale = self.is_stale(saved)
         if file or not is_stale:
-            saved.check_fits(self.task.program)
+            saved.check_fits(self.task.module)
         if is_stale:
             return Choice(saved, True, origin, samples[:1], 0, [], _stale_message(path))  # one failing case says it
         saved = self._with_its_record(saved)
@@ -102,7 +102,7 @@ class Snapshots:
     def _with_its_record(self, saved: SavedProgram) -> SavedProgram:
         """DSPy's own save() and load() lose which examples a program was compiled on, but its snapshot has them."""
         if saved.seen is None:
-            program = self.task.program
+            program = self.task.module
             source = source_id(program, self.task.kind.rules_text)
             for path in self.accepted_files([]):
                 with suppress(UsageError):  # another model's damaged file is for that model's run to refuse
@@ -147,7 +147,7 @@ class PromptSnapshot:
         if self.program_file is None:
             return self.snapshots.messages(None)
         try:
-            saved = read_program(self.program_file, self.snapshots.task.program)
+            saved = read_program(self.program_file, self.snapshots.task.module)
         except UsageError as error:
             raise SnapshotError(str(error)) from None
         if self.snapshots.is_stale(saved):
@@ -159,6 +159,11 @@ class PromptSnapshot:
         messages = self.messages
         if messages == HEADING:
             raise SnapshotError(f"The program of {self.snapshots.task.name} has no predictor among its attributes.")
+        if secret := Secrets().found_in(messages):
+            raise SnapshotError(
+                f"The prompt holds the value of {secret}, which must not go into {self.path.name}. "
+                "Take it out of the instructions and demos."
+            )
         stored = self.path.read_text(encoding="utf-8-sig", errors="replace") if self.path.exists() else None
         if stored == messages:
             return

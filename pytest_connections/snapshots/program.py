@@ -13,8 +13,8 @@ from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.plain import plain
 from pytest_connections._util.writing import write_whole
-from pytest_connections.copies import copy_of
 from pytest_connections.results.prompts import Prompt
+from pytest_connections.runtime.prompted import with_own_predictors
 from pytest_connections.snapshots.file_format import FORMAT, dump_snapshot, parse_snapshot, prompts_text
 from pytest_connections.snapshots.predictors import every_predictor, prompt_of, saved_demos, set_prompt, signature_of
 from pytest_connections.snapshots.seen import Seen, not_shown
@@ -65,9 +65,9 @@ class SavedProgram(BaseModel):
 
     def unseen(self, task: Task, samples: list[Sample]) -> list[Sample]:
         """The samples that the task's program may be scored on when it has these prompts."""
-        frozen = {name: each for name, each in every_predictor(task.program).items() if name not in self.predictors}
+        frozen = {name: each for name, each in every_predictor(task.module).items() if name not in self.predictors}
         prompts = [*self.predictors.values(), *map(prompt_of, frozen.values())]
-        rest = (self.examples_seen | seen_by(task.program)).rest(task, samples)
+        rest = (self.examples_seen | seen_by(task.module)).rest(task, samples)
         is_fair = not_shown(task, prompts)
         return [sample for sample in rest if is_fair(sample.example)]
 
@@ -85,9 +85,9 @@ class SavedProgram(BaseModel):
             raise UsageError(f"The program was made for a different signature: {ours}, not {theirs}.")
 
     def applied_to(self, program: M) -> M:
-        """A copy of `program` with these instructions and demos. Its models stay as they are."""
+        """A program with these instructions and demos, which shares all else with `program`."""
         self.check_fits(program)
-        loaded = copy_of(program)
+        loaded = with_own_predictors(program)
         for name, predictor in loaded.named_predictors():
             set_prompt(predictor, self.predictors[name])
         return loaded

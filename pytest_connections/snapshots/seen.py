@@ -12,6 +12,7 @@ import dspy
 
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.plain import plain
+from pytest_connections.data.identity import read_fields
 from pytest_connections.results.listing import as_listed, listed_inputs
 from pytest_connections.results.prompts import Prompt
 from pytest_connections.task import Sample, Task
@@ -50,11 +51,15 @@ class Seen:
             if parts := _part_hashes(task, sample):
                 shared = Counter(sketch for part in parts for sketch in holders.get(part, ()))
                 return max(shared.values(), default=0) > _SHARE_OF_A_COPY * len(parts)
-            inputs = plain(sample.example.inputs())
+            inputs, unreadable = read_fields(sample.example.inputs())
+            if unreadable:  # it is known by its id
+                return False
             # Format 1 has no sketch of such an example, but its key is that of the copy with the padding cut off.
             return _loosely(inputs) in self.sketches or fingerprint(_with_text(str.strip, inputs)) in self.keys
 
-        return [sample for sample in samples if sample.key not in self.keys and not is_a_copy(sample)]
+        return [
+            sample for sample in samples if self.keys.isdisjoint([sample.key, *sample.former]) and not is_a_copy(sample)
+        ]
 
 
 def not_shown(task: Task, prompts: Sequence[Prompt]) -> Callable[[dspy.Example], bool]:
@@ -85,7 +90,7 @@ def not_shown(task: Task, prompts: Sequence[Prompt]) -> Callable[[dspy.Example],
 
 
 def _sketch(task: Task, sample: Sample) -> str:
-    return "".join(sorted(_part_hashes(task, sample))) or _loosely(plain(sample.example.inputs()))
+    return "".join(sorted(_part_hashes(task, sample))) or _loosely(read_fields(sample.example.inputs())[0])
 
 
 def _part_hashes(task: Task, sample: Sample) -> set[str]:

@@ -1,5 +1,7 @@
 """Small tasks, as users write them."""
 
+import inspect
+
 import dspy
 
 from pytest_connections import Task
@@ -33,11 +35,12 @@ class Program(dspy.Module):
 
 
 def quiz(program=None, metric=exact, count=6, name="quiz", **fields):
+    """`program` is whatever a task takes, or the body of a `Program`."""
     if program is None:
         program = dspy.Predict("question -> answer")
-    return Task(
-        name, program if isinstance(program, dspy.Module) else Program(program), questions(count), metric, **fields
-    )
+    if inspect.isfunction(program) and inspect.signature(program).parameters:
+        program = Program(program)
+    return Task(name, program, questions(count), metric, **fields)
 
 
 def own_lm(provider, name, **settings):

@@ -7,11 +7,12 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import dspy
 import pytest
-from dspy.clients import base_lm, execution
+from dspy.clients import execution
 
 from pytest_connections import Connections, evaluate
 from tests.engine.programs import models_asked, own_lm, quiz, right_answers
@@ -47,7 +48,7 @@ def test_it_works_inside_a_running_loop(play, quizzed):
 def test_it_leaves_the_process_as_it_found_it(play, quizzed):
     def state():
         patched = execution.execute, execution.aexecute, dspy.AdapterParseError.__init__, threading.Thread.start
-        dspys = repr(dspy.settings.copy()), len(base_lm.GLOBAL_HISTORY)
+        dspys = repr(dspy.settings.copy()), dspy.BestOfN.forward, time.sleep, threading.Condition.wait
         others = concurrent.futures.ThreadPoolExecutor.submit, gc.get_threshold(), signal.getsignal(signal.SIGTERM)
         return patched, dspys, others
 
@@ -91,7 +92,9 @@ def test_bad_usage_is_refused_before_any_spending(play, provider, options, messa
     assert provider.received == 0
 
 
-@pytest.mark.parametrize("metric", [lambda e, p: 1 / (e.id != 3), lambda e, p: e.id != 3 or pytest.skip("Too hard.")])
+@pytest.mark.parametrize(
+    "metric", [lambda e, p: 1 / (e.id != 3) > 0, lambda e, p: e.id != 3 or pytest.skip("Too hard.")]
+)
 def test_an_exception_of_the_users_fails_the_run_and_is_no_score(play, quizzed, capsys, metric):
     run = play(quiz(metric=metric), gate="success>=0.9")
     assert (run.verdict, [case.success for case in run.cases].count(None)) == ("failed", 1)

@@ -191,7 +191,7 @@ async def async_metric(example, prediction, trace=None):
     "metric",
     [
         async_metric,
-        lambda example, prediction, strict=True: strict,
+        lambda example, prediction: True,
         lambda gold, pred, trace, pred_name, pred_trace: True,
     ],
     ids=["async", "two arguments", "five arguments"],
@@ -205,12 +205,28 @@ def test_async_programs_and_any_form_of_metric_pass_the_gateway(play, quizzed, m
     assert play(task, **options).usage.calls == quizzed.received == 0
 
 
-def test_an_agent_with_an_async_tool(play, provider):
+class AsyncAgent(dspy.Module):
+    def __init__(self):
+        self.agent = dspy.ReAct("question -> answer", [alookup])
+
+    async def aforward(self, **inputs):
+        return await self.agent.acall(**inputs)
+
+
+def test_an_async_tool_works_only_where_it_does_in_plain_dspy(play, provider):
     provider.respond = lambda m: (
         tool_call("submit", answer="a1") if "means" in str(m) else tool_call("alookup", word="q")
     )
-    run = play(quiz(dspy.ReAct("question -> answer", [alookup]), count=1), model="openai/gpt-4o-mini")
-    assert (run.cases[0].success, provider.received) == (True, 2)
+    agent, model = dspy.ReAct("question -> answer", [alookup]), "openai/gpt-4o-mini"
+    refused = play(quiz(agent, count=1), model=model)
+    assert (refused.verdict, "alookup is async" in refused.reason, "aforward" in refused.reason) == (
+        "failed",
+        True,
+        True,
+    )
+    assert play(quiz(AsyncAgent(), count=1), model=model).cases[0].success
+    with dspy.context(allow_tool_async_sync_conversion=True):
+        assert play(quiz(agent, count=1), model=model).cases[0].success
 
 
 @pytest.mark.parametrize(

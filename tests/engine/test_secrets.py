@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import dspy
+import pytest
 
-from pytest_connections import Task
+from pytest_connections import Task, load_program
 from tests.engine.programs import exact
 from tests.engine.test_same_requests import tool_call
 from tests.simulated.player import tagged
@@ -30,7 +31,7 @@ def test_a_tools_error_that_quotes_a_key(play, provider, monkeypatch, capsys):
     options = {"optimize": True, "optimizer": lambda recipe: dspy.BootstrapFewShot(recipe.metric, max_labeled_demos=0)}
     run = play(task, model="openai/gpt-4o-mini", json="run.json", html="run.html", markdown="run.md", **options)
     assert {case.success for case in run.cases if case.program == "baseline"} == {True}
-    assert list(Path().rglob("*.program.yaml"))
+    assert f"{run.arms[0].model}: left out 4 demos holding the value of SEARCH_API_KEY." in run.notes
     assert (files_with(KEY), KEY in str(run) + "".join(capsys.readouterr())) == ([], False)
     assert files_with("401 from the search server for ***")
 
@@ -42,3 +43,18 @@ def test_a_right_answer_that_looks_like_a_secret(play, provider, monkeypatch):
     for received in (1, 0):
         run = play(Task("t", dspy.Predict("question -> answer"), [example], exact))
         assert (run.cases[0].success, provider.received) == (True, received)
+
+
+@pytest.mark.parametrize(
+    ("variable", "text"),
+    [("POSTGRES_PASSWORD", "postgres or postgresql"), ("DB_PASSWORD", "postgresql"), ("X", "api_key=get_key()")],
+)
+def test_programs_and_data_that_only_look_secret_stay_as_they_are(play, provider, monkeypatch, variable, text):
+    monkeypatch.setenv(variable, "postgres")
+    provider.respond = lambda messages: tagged(answer=text)
+    examples = [dspy.Example(question=f"q{n}", answer=text).with_inputs("question") for n in range(12)]
+    task = Task("t", dspy.Predict("question -> answer"), examples, exact, slices=["answer"], label="answer")
+    run = play(task, optimize=True, optimizer=lambda recipe: dspy.BootstrapFewShot(recipe.metric))
+    (snapshot,) = Path().rglob("*.program.yaml")
+    assert {demo.answer for demo in load_program(snapshot, task.program).demos} == {text}
+    assert {(case.expected, case.predicted, *case.slices["answer"]) for case in run.cases} == {(text, text, text)}

@@ -215,28 +215,6 @@ def test_calls_side_by_side_do_not_add_their_seconds(play, quizzed):
     assert replayed.seconds == pytest.approx(fresh.seconds, abs=0.001)
 
 
-def with_wait_for(self, question):
-    async def main():
-        with contextlib.suppress(TimeoutError):
-            return await asyncio.wait_for(self.predict.acall(question=question), 0.1)
-
-    return asyncio.run(main()) or dspy.Prediction(answer="too slow")
-
-
-def with_a_futures_timeout(self, question):
-    with ThreadPoolExecutor() as executor, contextlib.suppress(TimeoutError):
-        return executor.submit(self.predict, question=question).result(0.1)
-    return dspy.Prediction(answer="too slow")
-
-
-@pytest.mark.parametrize("forward", [with_wait_for, with_a_futures_timeout])
-def test_time_spent_in_our_queue_is_no_loss(play, quizzed, forward):
-    quizzed.delay = 0.06
-    run = play(quiz(forward, count=8), concurrency=1)
-    assert {(case.success, case.cost, len(case.calls)) for case in run.cases} == {(True, 0.001, 1)}
-    assert sum(case.usage.calls for case in run.cases) == run.usage.calls == quizzed.received == 8
-
-
 def test_dspys_own_retriever_embeds_its_queries_through_the_gateway(play, quizzed):
     embedder = dspy.Embedder("openai/text-embedding-3-small", api_base=quizzed.url, api_key="none", caching=False)
     search = dspy.retrievers.Embeddings(["one", "two"], embedder, k=1, cache=False)

@@ -3,12 +3,11 @@
 import json
 import re
 import zlib
-from collections import deque
 
 import dspy
 
 from pytest_connections import Task
-from pytest_connections.copies import copy_of
+from pytest_connections.runtime.prompted import with_own_predictors
 from pytest_connections.snapshots.folder import Snapshots
 from pytest_connections.snapshots.program import SavedProgram
 from pytest_connections.snapshots.seen import Seen
@@ -46,7 +45,7 @@ def respond(messages):
 
 
 def with_prompt(program, instructions=None, demos=()):
-    changed = copy_of(program)
+    changed = with_own_predictors(program)
     for predictor in changed.predictors():
         predictor.signature = predictor.signature.with_instructions(instructions or predictor.signature.instructions)
         predictor.demos = list(demos)
@@ -63,10 +62,10 @@ def accept(folder, task, instructions, seen=5):
 
 
 class Rewrite:
-    """An optimizer that calls no model. What it writes is not among its settings, as a real one's is not."""
+    """An optimizer that calls no model."""
 
     def __init__(self, instructions=None, demos=()):
-        self._found = deque([instructions, demos])
+        self._found = (instructions, demos)
 
     def compile(self, student, *, trainset):
         return with_prompt(student, *self._found)

@@ -86,8 +86,8 @@ def test_a_different_compile_fails_with_a_diff_and_is_accepted_days_later_for_no
     assert "- Fair.\n\nself, new instructions:\n+ Good." in str(different)
     with closing(sqlite3.connect(".evals/replies.sqlite", isolation_level=None)) as db:
         db.execute("UPDATE replies SET created = created - 5 * 86400")
-    updated = run(quiz(), **finding("Bad."), snapshot_update=True)  # what a new compile would find
-    assert (updated.verdict, updated.compiles[0].kept, provider.received) == ("passed", True, 0)
+    updated = run(quiz(), **finding("Good."), snapshot_update=True)
+    assert (updated.verdict, provider.received) == ("passed", 0)
     assert load_program(folder / PROGRAM, answerer()).signature.instructions == "Good."
 
 

@@ -138,9 +138,9 @@ class Meddling(Wrapper):
 
 @pytest.mark.parametrize("optimizer", ["mipro", bootstrap, short_gepa])
 def test_no_trial_changes_what_another_sees(run, optimizer):
-    task = quiz(Meddling(), [each.copy(question=[each.question]).with_inputs("question") for each in questions()])
+    task = quiz(Meddling, [each.copy(question=[each.question]).with_inputs("question") for each in questions()])
     assert run(task, **small(optimizer=optimizer)).verdict == "passed"
-    assert (task.program.memory, {len(each.question) for each in task.examples}) == ([], {1})
+    assert (task.module.memory, {len(each.question) for each in task.examples}) == ([], {1})
 
 
 def test_the_program_keeps_dspys_second_try_and_the_judge_its_own_model(run, provider, folder):
@@ -203,4 +203,4 @@ def test_react_out_of_turns_is_a_miss_and_its_tools_leak_no_secret(run, provider
     written = [path for path in Path.cwd().rglob("*") if path.is_file()]
     assert [path for path in written if SECRET.encode() in path.read_bytes()] == []
     if optimizer is bootstrap:
-        assert "The key *** was refused" in (folder / PROGRAM).read_text()
+        assert "holding the value of SEARCH_API_KEY" in str(result)

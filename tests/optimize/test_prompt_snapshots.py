@@ -69,9 +69,11 @@ def test_another_image_in_a_demo_is_a_change():
     assert shown("data:image/png;base64,AAAA") != shown("data:image/png;base64,BBBB")
 
 
-def test_a_secret_in_the_instructions_stays_out(monkeypatch):
+def test_a_secret_in_the_instructions_is_refused_by_name(monkeypatch, tmp_path):
     monkeypatch.setenv("SEARCH_API_KEY", "sk-search-0123456789")
-    assert "Use ***." in messages(quiz(answerer("Use sk-search-0123456789.")))
+    with pytest.raises(AssertionError, match="value of SEARCH_API_KEY"):
+        Snapshots(tmp_path, quiz(answerer("Use sk-search-0123456789."))).prompt(None, update=True).assert_unchanged()
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_missing_or_changed_snapshot_fails_until_it_is_accepted(tmp_path):

@@ -1,0 +1,111 @@
+"""Finds a program that remembers answers between cases, where that would credit one model with another's.
+
+A cache, such as `functools.cache` around a predictor, is part of what ships, and is fine while one arm plays the
+program. Once a second arm does, one case of each is played again on its own replies, which costs nothing. A program
+that remembers nothing makes the same calls again.
+"""
+
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import dspy
+
+from pytest_connections.lm.reply import Reply
+from pytest_connections.lm.stops import CallFailed, NoReply
+from pytest_connections.results.calls import Asker
+from pytest_connections.runtime.call_log import CallLog, LoggedCall
+
+# A program that leaves a call to chance makes it sooner or later. One that has it in a cache never does.
+_MOST_REPEATS = 12
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One play of a program: its inputs, its prompts (None for the source's), and the model calls that it made."""
+
+    inputs: Mapping[str, Any]
+    prompts: dspy.Module | None
+    calls: list[LoggedCall]
+
+
+Repeat = Callable[[Recording, CallLog], object]
+"""Runs the program on a recording's inputs and prompts."""
+
+
+def _call_left_out(recording: Recording, repeat: Repeat, log: CallLog) -> str | None:
+    """The predictor whose call the program no longer makes, if there is one."""
+    made = Counter(call.predictor for call in recording.calls)
+    missing = made.copy()
+    for _ in range(_MOST_REPEATS):
+        apart: dict[str, Any] = {
+            "whole": None,
+            "before_call": None,
+            "recorded_reply": partial(_take_reply, list(recording.calls)),
+        }
+        try:
+            with log.playing(Asker.PROGRAM, **apart) as again, dspy.context(trace=[]):
+                repeat(recording, again)
+        except (Exception, NoReply):
+            return None  # this shows nothing either way
+        missing &= made - Counter(call.predictor for call in again.calls)
+        if not missing:
+            return None
+    return next(iter(missing))
+
+
+def _take_reply(unused: list[LoggedCall], call: LoggedCall) -> Reply:
+    """The recorded reply to this request, or to this predictor's next one, since a request may hold a new id."""
+    candidates = [each for each in unused if each.predictor == call.predictor]
+    recorded = next((each for each in candidates if each.request == call.request), next(iter(candidates), None))
+    if recorded is None or recorded.reply is None:
+        raise CallFailed("The first play made no such call.")
+    unused.remove(recorded)
+    return replace(recorded.reply, reused=True)
+
+
+class CacheCheck:
+    """What is known about one program. It outlasts a run, since a script may evaluate one model after another."""
+
+    _of_programs: ClassVar[dict[int, Any]] = {}
+
+    def __init__(self) -> None:
+        self._arms: set[str] = set()
+        self._recorded: set[tuple[str, str]] = set()  # arms and predictors
+        self._unchecked: list[Recording] = []
+        self._problem = ""
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, program: object, arm: str) -> Self:
+        """The check for a task's `program`, which is about to be played by this arm."""
+        if id(program) not in cls._of_programs:
+            cls._of_programs[id(program)] = cls()
+            weakref.finalize(program, cls._of_programs.pop, id(program))
+        check: Self = cls._of_programs[id(program)]
+        check._arms.add(arm)
+        return check
+
+    def after_play(self, arm: str, recording: Recording, repeat: Repeat, log: CallLog) -> None:
+        """Keep the first play in which an arm calls each predictor, and repeat those once there are several arms."""
+        with self._lock:
+            if new := {(arm, call.predictor) for call in recording.calls} - self._recorded:
+                self._recorded |= new
+                self._unchecked.append(recording)
+            if len(self._arms) == 1:
+                return
+            due, self._unchecked = self._unchecked, []
+        for each in due:
+            if predictor := _call_left_out(each, repeat, log):
+                self._problem = (
+                    f"Given an example again, the program skipped its call of {predictor}. So it has a cache, or a "
+                    "worker that serves many cases, and one model or prompt would be scored on another's answers. "
+                    "Make the cache in __init__ and pass the class as program=, or run each model in a process of "
+                    "its own and join the run files with `pytest-connections report`."
+                )
+        if self._problem:
+            raise log.refuse(self._problem)

@@ -1,0 +1,102 @@
+"""Gives a program predictors of its own, so that their prompts can change while the source's stay as they are."""
+
+import copy
+import functools
+from collections import defaultdict
+from contextlib import suppress
+from types import CellType, FunctionType, MethodType
+from typing import Any, TypeVar
+
+import dspy
+
+from pytest_connections._util.users_code import is_users_module
+
+M = TypeVar("M", bound=dspy.Module)
+
+_SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
+
+
+def with_own_predictors(program: M) -> M:
+    """A program with new predictors, and new holders of them, that shares all else with `program`.
+
+    DSPy's `deepcopy` would also copy an index or a client, and part an object from the global or the closure that holds
+    it too. It would leave a closure calling the old predictors.
+    """
+    found, holders = _holders_of_predictors(program)
+    # `deepcopy` takes what its memo holds as already copied.
+    memo = {key: value for key, value in found.items() if key not in holders}
+    closures = [value for key, value in found.items() if key in holders and isinstance(value, FunctionType)]
+    for function in closures:
+        memo[id(function)] = _with_empty_cells(function, holders)
+    twin = copy.deepcopy(program, memo)
+    for function in closures:
+        for old, new in zip(function.__closure__ or (), memo[id(function)].__closure__, strict=True):
+            if new is not old:
+                new.cell_contents = copy.deepcopy(old.cell_contents, memo)
+    for key in holders:
+        if isinstance(original := found[key], dspy.Module):
+            memo[key].callbacks = original.callbacks  # DSPy drops them from a copy
+        if isinstance(original, dspy.Predict):  # optimizers change these in place
+            memo[key].demos, memo[key].config = list(original.demos), dict(original.config)
+    return twin
+
+
+def _holders_of_predictors(program: dspy.Module) -> tuple[dict[int, Any], set[int]]:
+    """All that the program holds, by id, and the ids of the modules and of whatever leads to one."""
+    found: dict[int, Any] = {id(program): program}
+    held_by: dict[int, list[int]] = defaultdict(list)
+    waiting = [program]
+    while waiting:
+        holder = waiting.pop()
+        for part in _parts_of(holder):
+            if type(part) not in _SCALARS:
+                held_by[id(part)].append(id(holder))
+                if id(part) not in found:
+                    found[id(part)] = part
+                    waiting.append(part)
+    holders: set[int] = set()
+    climbing = [key for key, value in found.items() if isinstance(value, dspy.Predict) or value is program]
+    while climbing:
+        if (key := climbing.pop()) not in holders:
+            holders.add(key)
+            climbing += held_by[key]
+    return found, holders
+
+
+def _parts_of(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [*value.keys(), *value.values()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if isinstance(value, MethodType):
+        return [value.__self__]
+    if isinstance(value, functools.partial):
+        return [value.func, *value.args, *value.keywords.values()]
+    if isinstance(value, FunctionType):
+        return closed_over(value)
+    if isinstance(value, dspy.Module):
+        return [part for name, part in list(vars(value).items()) if name not in ("history", "callbacks")]
+    if isinstance(value, dspy.Tool) or (is_users_module(type(value).__module__) and not isinstance(value, type)):
+        return list(getattr(value, "__dict__", {}).values())
+    return []
+
+
+def closed_over(function: FunctionType) -> list[Any]:
+    """The values in a function's closure."""
+    values = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # a variable that has no value yet
+            values.append(cell.cell_contents)
+    return values
+
+
+def _with_empty_cells(function: FunctionType, holders: set[int]) -> FunctionType:
+    """A copy of a closure, with an empty cell in place of each one that leads to a predictor."""
+    cells = tuple(
+        CellType() if cell != CellType() and id(cell.cell_contents) in holders else cell
+        for cell in function.__closure__ or ()
+    )
+    twin = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__, cells)
+    twin.__kwdefaults__ = function.__kwdefaults__
+    functools.update_wrapper(twin, function)
+    return twin

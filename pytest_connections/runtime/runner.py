@@ -1,0 +1,136 @@
+"""Runs a task's program, for a case or for an optimizer's trial."""
+
+import copy
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import dspy
+
+from pytest_connections._dspy.modules import is_async, predictor_names
+from pytest_connections._util.pool import awaited
+from pytest_connections.results.calls import Asker
+from pytest_connections.runtime.caches import CacheCheck, Recording
+from pytest_connections.runtime.call_log import CallLog, current_log
+from pytest_connections.runtime.no_answer import answer_expected, check_for_answer
+from pytest_connections.runtime.prompted import with_own_predictors
+from pytest_connections.runtime.shared_state import SharedState
+from pytest_connections.task import Task
+
+_INPUT_COPIES = "_input_copies"
+
+
+class Runner:
+    """Runs a task's program for one arm.
+
+    An instance is shared by all cases, as in `dspy.Evaluate`. A class or a function makes a new module for each.
+
+    Args:
+        arm: Names the model and the prompts, so that answers cannot pass from one arm to another unnoticed.
+        prompts: A module from `with_own_predictors` that holds the instructions and demos to play. Default: the source.
+    """
+
+    def __init__(self, task: Task, arm: str, prompts: dspy.Module | None = None) -> None:
+        self.task = task
+        self._arm = arm
+        self._prompts = task.module if prompts is None else prompts
+        self._caches = CacheCheck.of(task.program, arm)
+        self._source_predictors = {id(each): name for name, each in task.module.named_predictors()}
+        self._names = predictor_names(task.module)
+        shared = [task.module, *([] if prompts is None else [prompts])] if task.is_shared else []
+        self._shared_states = [SharedState(module) for module in shared]
+
+    def predict(self, inputs: Mapping[str, Any], prompts: dspy.Module | None = None) -> Any:
+        """Run the program on a copy of the inputs, with other `prompts` than the arm's if they are given.
+
+        Raises `NoReply` if a call failed, whatever the program did about that, and `NoAnswer` if the model gave it
+        nothing to answer with. The steps in DSPy's trace name the predictors of `prompts`.
+        """
+        prompts = self._prompts if prompts is None else prompts
+        is_source = prompts is self.task.module
+        with ExitStack() as running:
+            for state in self._shared_states:
+                running.enter_context(state.case_running())
+            copies: dict[int, Any] = {}
+            arguments = self._copy_inputs(inputs, copies)
+            before_call = partial(self._check_call, current_log(), is_source=is_source)
+            with answer_expected(current_log().playing(Asker.PROGRAM, before_call=before_call)) as log:
+                module = self._module_for(prompts, log)
+                prediction = awaited(module.acall(**arguments)) if is_async(module) else module(**arguments)
+            self._check_state(log)
+        check_for_answer(prediction, log)
+        _rename_steps(module, prompts)
+        calls = [call for call in log.calls if call.request]
+        self._caches.after_play(self._arm, Recording(inputs, None if is_source else prompts, calls), self._repeat, log)
+        if isinstance(prediction, dspy.Prediction):
+            setattr(prediction, _INPUT_COPIES, copies)
+        return prediction
+
+    def _repeat(self, recording: Recording, log: CallLog) -> Any:
+        module = self._module_for(self.task.module if recording.prompts is None else recording.prompts, log)
+        arguments = self._copy_inputs(recording.inputs, {})
+        return awaited(module.acall(**arguments)) if is_async(module) else module(**arguments)
+
+    def _module_for(self, prompts: dspy.Module, log: CallLog) -> dspy.Module:
+        if self.task.is_shared:
+            log.predictor_names = self._names
+            return prompts
+        module = self.task.new_module()
+        if prompts is not self.task.module:
+            if any(id(each) in self._source_predictors for each in module.predictors()):  # a global, for example
+                module = with_own_predictors(module)
+            for predictor, prompted in zip(module.predictors(), prompts.predictors(), strict=True):
+                predictor.signature, predictor.lm = prompted.signature, prompted.lm
+                predictor.demos, predictor.config = list(prompted.demos), dict(prompted.config)
+        log.predictor_names = predictor_names(module)
+        return module
+
+    def _copy_inputs(self, inputs: Mapping[str, Any], copies: dict[int, Any]) -> dict[str, Any]:
+        """What the program does to its inputs must not reach the next model, repeat or trial."""
+        copied = {}
+        for name, value in inputs.items():
+            try:
+                copied[name] = copy.deepcopy(value, copies)
+            except Exception as error:
+                raise current_log().refuse(
+                    f"Each case of {self.task.name} gets a copy of its inputs, and {name} cannot be copied ({error}). "
+                    "Keep a client or a connection on the program, or pass what is needed to open it."
+                ) from None
+        return copied
+
+    def _check_call(self, log: CallLog, predictor: dspy.Module | None, *, is_source: bool) -> None:
+        if not is_source and (name := self._source_predictors.get(id(predictor))):
+            raise log.refuse(
+                f"The program of {self.task.name} reaches its predictor {name} through a cache, a global or a "
+                f"library's object, which compiled prompts cannot be given to. Make that in __init__, and {self._cure}."
+            )
+        self._check_state(log)
+
+    def _check_state(self, log: CallLog) -> None:
+        for state in self._shared_states:
+            if name := state.changed_again():
+                raise log.refuse(
+                    f"The cases of {self.task.name} share one program, and they change its {name}, so their results "
+                    f"would depend on their order. To give each case a new one, {self._cure}."
+                )
+
+    @property
+    def _cure(self) -> str:
+        kind = type(self.task.module)
+        if kind.__module__.startswith("dspy."):
+            return f"pass a function that makes it: program=lambda: dspy.{kind.__name__}(…)"
+        return f"write program={kind.__name__}, not {kind.__name__}()"
+
+
+def input_copies_in(prediction: Any) -> dict[int, Any]:
+    """The copies that the program behind a prediction was given, each under the id of its original."""
+    copies: dict[int, Any] = getattr(prediction, _INPUT_COPIES, {})
+    return copies
+
+
+def _rename_steps(module: dspy.Module, prompts: dspy.Module) -> None:
+    """Have the trace name the predictors that the optimizer knows, in place of those of a module made for one play."""
+    if module is not prompts and (trace := dspy.settings.trace):
+        known = {id(own): given for own, given in zip(module.predictors(), prompts.predictors(), strict=False)}
+        trace[:] = [(known.get(id(predictor), predictor), *rest) for predictor, *rest in trace]
