@@ -19,7 +19,7 @@ LONGEST_PROMPT = 2000  # a longer one is in the snapshot, where it is easier to 
 # These depend on which examples were played, or on the run's other tasks and options.
 _ABOUT_THE_RUN = {
     *("data_keys", "sample_id", "collected", "selected", "skipped", "left_out", "gates", "could_stop_early"),
-    *("metric_of", "headline", "own_scale", "ratios", "undeclared"),
+    *("reviews", "metric_of", "headline", "own_scale", "ratios", "undeclared"),
 }
 
 
