@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pytest_connections.connections.task import Connections as Connections
     from pytest_connections.kind import Kind as Kind
     from pytest_connections.metrics.extraction import ExtractionF1 as ExtractionF1
+    from pytest_connections.metrics.judge import Judge as Judge
     from pytest_connections.metrics.ratio import Ratio as Ratio
     from pytest_connections.results.run import Words as Words
     from pytest_connections.results.view import Row as Row
@@ -28,6 +29,7 @@ _MODULES = {
     "ConnectionsSolver": "connections.solver",
     "DeducingSolver": "connections.deducing",
     "ExtractionF1": "metrics.extraction",
+    "Judge": "metrics.judge",
     "Kind": "kind",
     "Option": "_util.option",
     "Ratio": "metrics.ratio",

@@ -96,6 +96,14 @@ def _parser() -> argparse.ArgumentParser:
     history.add_argument("--last", type=int, default=50, metavar="N", help="how many of those to read. Default: 50")
     history.add_argument("--html", type=Path, metavar="PATH", help="plot the trends in a self-contained page")
 
+    review = add_about_runs("review", "give your own verdicts on a random sample of a run's answers")
+    review.set_defaults(is_interactive=True)
+    review.add_argument("run", nargs="?", type=Path, metavar="RUN", help=f"{_RUN_HELP}. Default: the last run")
+    review.add_argument("--sample", type=int, default=50, metavar="N", help="how many examples to draw. Default: 50")
+    review.add_argument("--sheet", action="store_true", help="add blank rows to the reviews file, for a spreadsheet")
+    review.add_argument("--task", metavar="NAME", help="default: each task that has a judge or a reviews file")
+    review.add_argument("--model", metavar="NAME", help="default: every model of the run")
+
     export = add("export", "write an accepted program as JSON for DSPy's own load()", _export)
     export.add_argument("snapshot", type=Path, metavar="SNAPSHOT")
     export.add_argument("output", type=Path, metavar="OUTPUT.json")
@@ -156,9 +164,11 @@ def _eval_folder(given: Path | None) -> Path:
 
 def _about_runs(name: str, args: argparse.Namespace) -> int:
     """Runs the function of that name in report/commands.py."""
+    from pytest_connections.engine.project import find_project
     from pytest_connections.report import commands
 
     args.dir = _eval_folder(args.dir)
+    args.root, _ = find_project(Path.cwd())
     return int(getattr(commands, name)(args))
 
 

@@ -14,6 +14,7 @@ from pytest_connections.report.failures import listed_cases, render_failures
 from pytest_connections.report.flips import flips_text
 from pytest_connections.report.outputs import Outputs, check_writable
 from pytest_connections.report.passages import TranscriptCollapser
+from pytest_connections.report.review import review_run, with_current_reviews
 from pytest_connections.report.tables import history as history_report
 from pytest_connections.report.tables import sections
 from pytest_connections.report.text import one_line
@@ -42,6 +43,7 @@ def report(args: Namespace) -> int:
     gates = [Gate.parse(text) for text in args.gate]
     names = args.runs or [_find(None, folder)]
     run = merge([(str(path), read_run(_find(path, folder))) for path in names])
+    run = with_current_reviews(run, args.root)
     try:
         run = run.model_copy(update={"arms": attach(gates, run.arms, run.cases)})
     except UsageError:
@@ -118,6 +120,13 @@ def _list_failures(name: Path | None, folder: Path, *, full: bool) -> int:
     run = read_run(path, transcripts_of=lambda id, key: key in keys)
     width = shutil.get_terminal_size((terminal.WIDTH, 0)).columns
     print(render_failures(run, width=width, full=full, run_argument=str(name or "")))
+    return 0
+
+
+def review(args: Namespace) -> int:
+    """Asks for verdicts on a sample of a run's answers, in the terminal or as rows for a spreadsheet."""
+    run = read_run(_find(args.run, args.dir))
+    review_run(run, args.root, size=args.sample, as_sheet=args.sheet, task=args.task, model=args.model)
     return 0
 
 

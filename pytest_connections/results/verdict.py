@@ -7,6 +7,7 @@ from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.comparison.gate import BaselineGate
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.gates import judge_gates
+from pytest_connections.results.judging.accuracy import accuracy
 from pytest_connections.results.run import Against, Check, CheckKind, Comparison, Program, Run, Verdict
 from pytest_connections.results.wording import counted, listed
 
@@ -48,7 +49,8 @@ def judge(
         checks += [check for check in run.checks if check.kind is CheckKind.BASELINE]
     checks += run.snapshots
     verdict, reason = _verdict(run, checks, all_gaps)
-    update = {"checks": checks, "comparisons": comparisons + lifts(run), "notes": notes}
+    corrected = [found for arm in run.arms if (found := accuracy(arm, cases[arm.id]).corrected)]
+    update = {"checks": checks, "comparisons": comparisons + lifts(run), "corrected": corrected, "notes": notes}
     return run.model_copy(update=update | {"verdict": verdict, "reason": reason})
 
 

@@ -41,7 +41,12 @@ def estimated(estimate: Estimate | None) -> str:
     low, high = estimate.interval
     if estimate.unit != "rate":
         return f"{figure(estimate)} ({amount(low)} to {amount(high)})"
-    return f"{percent(estimate.mean)} ({100 * low:.1f} to {100 * high:.1f})"
+    return rate_with_interval(estimate.mean, low, high)
+
+
+def rate_with_interval(rate: float, low: float, high: float) -> str:
+    """Such as "85.0% (76.7 to 90.7)"."""
+    return f"{percent(rate)} ({100 * low:.1f} to {100 * high:.1f})"
 
 
 def changed(change: Change) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytest_connections.report.tables import cheapest, headlines, lifts, notes
+from pytest_connections.report.tables import cheapest, headlines, judges, lifts, notes
 from pytest_connections.report.tables.classes import class_tables
 from pytest_connections.report.tables.forecast import forecast_table
 from pytest_connections.report.tables.scores import Cases, field_table, results_table, slice_tables
@@ -24,6 +24,7 @@ def tables(run: Run) -> list[Table]:
     cases = run.cases_by_arm()
     found = [table for tasks in comparable_tasks(run) for table in _of_tasks(run, tasks, cases)]
     found += filter(None, [headlines.against_baselines(run)])
+    found += judges.preferences(run)
     found += [changes(run, comparison) for comparison in run.comparisons]
     return sorted((table for table in found if table.rows), key=lambda table: table.is_detail)
 
@@ -79,6 +80,7 @@ def _of_tasks(run: Run, tasks: list[str], cases: Cases) -> list[Table]:
     return [
         *leading,
         replace(last, notes=last.notes + _caveats(run, arms, cases)),
+        *(table for page in pages for table in judges.against_reviews(run, page, cases)),
         *filter(None, of_compiles),
         *(replace(table, is_detail=True) for table in detail),
     ]
@@ -89,7 +91,8 @@ def _caveats(run: Run, arms: list[Arm], cases: Cases) -> list[str]:
         arms = [arm.model_copy(update={"origin": arm.origin and "its own snapshot"}) for arm in arms]
     is_one_task = len({arm.task for arm in arms}) == 1
     names = [arm_label(arm, run) if is_one_task else f"{arm.task} on {arm_label(arm, run)}" for arm in arms]
-    return notes.gathered([(name, notes.caveats(arm, cases[arm.id])) for name, arm in zip(names, arms, strict=True)])
+    caveats = [notes.caveats(arm, cases[arm.id]) + judges.unchecked(arm) for arm in arms]
+    return notes.gathered(list(zip(names, caveats, strict=True)))
 
 
 def _pages(arms: list[Arm]) -> list[list[Arm]]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from pytest_connections._util.errors import UsageError
+from pytest_connections.results.comparison import preference
 from pytest_connections.results.measure import by_slice, measures, metric_measure
 from pytest_connections.results.run import Against, Arm, Case, Comparison, headline_of
 from pytest_connections.results.stats import classes, fixed
@@ -73,7 +74,9 @@ def compare_one(
         return None
     watched = [paired(measure, before, after) for measure in _watched(arm, after)]
     wholes = _sliceable(arm, headline)
-    others = [score for score in [*wholes[1:], *watched, *_slices(wholes)] if score.values]
+    has_preference = bool(arm.prefer) and pairing.against is Against.BASELINE_RUN
+    preferred = [preference.preferred_score(before, after)] if has_preference else []
+    others = [score for score in [*wholes[1:], *watched, *preferred, *_slices(wholes)] if score.values]
     changes, undecided = (inference or inference_for(arm)).compare(headline, others, alpha, margin)
 
     ids = {case.key: case.id for case in after}
@@ -85,6 +88,7 @@ def compare_one(
         lost=[ids[key] for key, move in moves.items() if move < 0],
         gained=[ids[key] for key, move in moves.items() if move > 0],
         undecided=undecided,
+        preference=preference.tally(before, after) if has_preference else None,
         lacking={score.measure.name: count for score in watched if (count := _newly_lacking(score.measure, pairing))},
     )
 

@@ -13,6 +13,7 @@ from pytest_connections.results.comparison.baseline import (
     unpaired_model,
 )
 from pytest_connections.results.comparison.compare import compare_one, describe_lacking
+from pytest_connections.results.comparison.preference import PREFERRED, why_too_few_judged
 from pytest_connections.results.comparison.rescored import rescore
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.run import Arm, Check, CheckKind, Comparison, Run, Verdict, judged_arms
@@ -89,6 +90,7 @@ class BaselineGate:
         left_out = len(drift.relabelled(before, after))
         problem = drift.why_incomparable(match.earlier, match.before, arm, after, left_out)
         problem = problem or _why_stored_scores_mislead(arm, rescoring, len(before))
+        problem = problem or (why_too_few_judged(before, after) if arm.prefer else None)
         comparison = self._compare(match, rescoring, left_out) if match.earlier.rules == arm.rules else None
         if problem or not comparison:
             reason = f"{path} cannot be compared: {problem or 'it shares no case with this run'}"
@@ -143,7 +145,14 @@ class BaselineGate:
 
 def describe_drops(comparison: Comparison) -> str:
     """The first few significant drops, such as "success fell from 85.0% to 65.0%"."""
-    return listed([moved(change) for change in comparison.regressions], 3)
+    tally = comparison.preference
+    drops = [
+        f"the judge prefers the baseline's answer in {counted(tally.losses, 'case')}, and the new one in {tally.wins:,}"
+        if tally and change.score == PREFERRED
+        else moved(change)
+        for change in comparison.regressions
+    ]
+    return listed(drops, 3)
 
 
 def _why_stored_scores_mislead(arm: Arm, rescoring: Rescoring, cases: int) -> str | None:

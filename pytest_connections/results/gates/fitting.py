@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.gates.gate import Gate
+from pytest_connections.results.judging.records import CORRECTED
 from pytest_connections.results.measure import by_slice, measure_named, measures
 from pytest_connections.results.run import AnyCase, Arm, ArmId, Case, PlannedCase, by_arm, judged_arms
 from pytest_connections.results.stats.measures import Mean, Reliability, Unit
@@ -40,6 +41,9 @@ def attach(gates: Iterable[Gate], arms: Sequence[Arm], cases: Iterable[AnyCase])
 
 def misfit(gate: Gate, arm: Arm) -> str | None:
     """Why a gate makes no sense for an arm's scores, if it does not. Some reasons only show once cases are played."""
+    if is_on_corrected_rate(gate, arm):
+        is_plain = gate.percentile is None and not gate.slices and 0 <= gate.bound <= 1
+        return None if is_plain else f"The gate {gate} must be on the whole rate, as in '{CORRECTED}>=80%'."
     measure = measure_named(arm, gate.score)
     if measure is None:
         return f"The gate {gate} names no score of {arm.task}."
@@ -60,6 +64,11 @@ def misfit(gate: Gate, arm: Arm) -> str | None:
             hint += f' If it has another scale, declare it as counts={{"{gate.score}": "higher is better"}}.'
         return f"In the gate {gate}, {gate.score} is a rate from 0 to 1.{hint}"
     return None
+
+
+def is_on_corrected_rate(gate: Gate, arm: Arm) -> bool:
+    """Whether a gate is on the rate that people's reviews give, and not on a score of the task's own by that name."""
+    return gate.score == CORRECTED and arm.reviews is not None and CORRECTED not in arm.score_names
 
 
 def misfit_shown_by(case: Case, arm: Arm) -> str | None:
@@ -94,12 +103,14 @@ def _arms_for(gate: Gate, arms: list[Arm], cases: Mapping[ArmId, Sequence[AnyCas
     if not in_scope:
         played = listed([f"{arm.task} on {arm.model}" for arm in arms]) or "no case"
         raise UsageError(f"The gate {gate} is for nothing in this run, which plays {played}.")
-    scored = [arm for arm in in_scope if measure_named(arm, gate.score)]
+    scored = [arm for arm in in_scope if measure_named(arm, gate.score) or is_on_corrected_rate(gate, arm)]
     if not scored:
         names = sorted({name for arm in in_scope for name in measures(arm)})
         hint = "To gate another of the metric's numbers, name it in the task's scores or counts."
         if gate.score in ("macro_f1", "micro_f1"):
             hint = f"For {gate.score}, name the task's label."
+        elif gate.score == CORRECTED:
+            hint = 'For the corrected rate, add reviews="reviews.csv" to the task.'
         raise UsageError(f"The gate {gate} names no score. Choose from {', '.join(names)}. {hint}")
     if not gate.slices:
         return scored

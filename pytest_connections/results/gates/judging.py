@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from pytest_connections.results.gates.fitting import misfit
+from pytest_connections.results.gates.fitting import is_on_corrected_rate, misfit
 from pytest_connections.results.gates.gate import Gate
+from pytest_connections.results.judging.accuracy import accuracy
 from pytest_connections.results.measure import Estimate, estimate, measure_named
 from pytest_connections.results.run import Arm, Case, Check, CheckKind, Verdict
 from pytest_connections.results.stats.inference import inference_for
 from pytest_connections.results.stats.measures import Mean, Measure, Unit, by_example, percentile_of
-from pytest_connections.results.wording import counted, estimated
+from pytest_connections.results.wording import counted, estimated, rate_with_interval
 
 
 def judge_gates(arm: Arm, cases: Sequence[Case]) -> list[Check]:
@@ -25,6 +26,8 @@ def judge_gates(arm: Arm, cases: Sequence[Case]) -> list[Check]:
 def _judge(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
     if problem := misfit(gate, arm):
         return Verdict.FAILED, problem
+    if is_on_corrected_rate(gate, arm):
+        return _judge_corrected(gate, arm, cases)
     measure = measure_named(arm, gate.score)
     assert measure  # or it would be a misfit
     # The cases that lack a count are often the very ones that the gate is for, such as an agent that never finished.
@@ -47,6 +50,15 @@ def _judge(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
     if verdict is Verdict.FAILED and found.unit is Unit.RATE and 1 < gate.bound <= 100:
         summary += f". No score is above 1: did you mean {gate}%?"
     return verdict, summary
+
+
+def _judge_corrected(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
+    found = accuracy(arm, cases)
+    if (corrected := found.corrected) is None:
+        return Verdict.INCOMPLETE, found.obstacle
+    rate = rate_with_interval(corrected.rate, corrected.low, corrected.high)
+    verdict = Verdict.PASSED if gate.holds_at(corrected.rate) else Verdict.FAILED
+    return verdict, f"{rate} from {counted(corrected.reviews, 'review')}"
 
 
 def _percentile(measure: Measure, cases: list[Case], percentile: float) -> Estimate | None:

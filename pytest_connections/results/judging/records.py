@@ -72,3 +72,23 @@ class Preference(BaseModel, frozen=True):
     outcome: int
     reason: str = ""
     is_changed: bool = True
+
+
+class PreferenceTally(BaseModel, frozen=True):
+    """How an arm's answers fared against a baseline's, in the judge's opinion. The counts are of cases.
+
+    Attributes:
+        wins: How many were preferred in both orders.
+        ties: How many differ from the baseline's, and neither won nor lost.
+        losses: How many lost in both orders.
+        unchanged: How many are the same as the baseline's.
+        unjudged: How many could not be compared, because the run did not have the baseline's answer.
+        reasons: The judge's reason for each example that lost, by its id.
+    """
+
+    wins: int
+    ties: int
+    losses: int
+    unchanged: int
+    unjudged: int
+    reasons: dict[str, str] = {}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
+from pytest_connections.results.judging.records import Reviews
 from pytest_connections.results.run.case import AnyCase, ArmId, Case, Program, headline_of, is_rate
 
 
@@ -56,6 +57,8 @@ class Arm(BaseModel):
         prompt: Those instructions and demos, as text.
         metric_of: The run's first task that has the very same metric and pass mark.
         judge: The model that the metric runs under, with its settings.
+        reviews: People's reviews of the task's answers, if it names a file of them.
+        prefer: The criterion by which the judge compares its answers with a baseline's, if it has one.
         data_keys: The key of every example of the task, played or not.
         sample_id: A fingerprint of the collected cases, which shards have in common.
         collected: How many cases there were before -k, --eval-shard and the like.
@@ -93,6 +96,8 @@ class Arm(BaseModel):
     prompt: str = ""
     metric_of: str = ""
     judge: str = ""
+    reviews: Reviews | None = None
+    prefer: str = ""
     data_keys: list[str] = []
     sample_id: str = ""
     collected: int

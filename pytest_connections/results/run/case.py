@@ -9,6 +9,7 @@ from pydantic import BaseModel, NonNegativeInt, model_validator
 
 from pytest_connections.results.answers import Answer, Rescored
 from pytest_connections.results.calls import Call
+from pytest_connections.results.judging.records import Preference
 from pytest_connections.results.view import View
 
 Labels = str | tuple[str, ...]
@@ -99,6 +100,7 @@ class Case(BaseModel):
         answer_id: A fingerprint of that answer.
         rescored: Today's scores for the baselines' answers to this example, by their `answer_id`.
         controls: The same from before the program ran. Empty scores mean that the metric raised.
+        preferences: The judge's choice between this answer and each of those, if the task has `prefer`.
     """
 
     task: str
@@ -129,6 +131,7 @@ class Case(BaseModel):
     answer_id: str = ""
     rescored: dict[str, Rescored] = {}
     controls: dict[str, dict[str, float]] = {}
+    preferences: dict[str, Preference] = {}
 
     @model_validator(mode="after")
     def _scored_or_errored(self) -> Self:

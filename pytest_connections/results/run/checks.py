@@ -5,6 +5,7 @@ from enum import StrEnum
 from pydantic import BaseModel
 
 from pytest_connections.results.answers import Rescoring
+from pytest_connections.results.judging.records import PreferenceTally
 from pytest_connections.results.run.case import ArmId, Case, Program
 
 
@@ -125,6 +126,7 @@ class Comparison(BaseModel):
         differences: What differs in how the two sides were played.
         unrecorded: What one side does not record, and so may differ unseen.
         rescoring: How the baseline's side was scored.
+        preference: The judge's choices between the two sides' answers, if the task has `prefer`.
         relabelled: How many examples were left out because their labels changed.
         unpaired: How many examples the earlier side did not play.
         earlier_name: The file that the earlier side came from.
@@ -144,6 +146,7 @@ class Comparison(BaseModel):
     differences: list[str] = []
     unrecorded: list[str] = []
     rescoring: Rescoring = Rescoring()
+    preference: PreferenceTally | None = None
     relabelled: int = 0
     unpaired: int = 0
     earlier_name: str = ""

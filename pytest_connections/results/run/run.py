@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, model_validator
 
 from pytest_connections.results.forecast import JobEstimate
+from pytest_connections.results.judging.records import Corrected
 from pytest_connections.results.run.arm import Arm, Source, by_arm
 from pytest_connections.results.run.case import ArmId, Case, Usage
 from pytest_connections.results.run.checks import Check, Comparison, Verdict
@@ -65,6 +66,7 @@ class Run(BaseModel):
         snapshots: The checks of the compiles against their snapshots, which judging copies into `checks`.
         checks: Every gate, baseline and snapshot, with its verdict.
         comparisons: Each arm against a baseline, or against another program.
+        corrected: The rate that people would give, for each arm that has a random sample of reviews.
         cases: Every play of every example.
     """
 
@@ -89,6 +91,7 @@ class Run(BaseModel):
     snapshots: list[Check] = []
     checks: list[Check] = []
     comparisons: list[Comparison] = []
+    corrected: list[Corrected] = []
     cases: list[Case]
 
     @model_validator(mode="after")

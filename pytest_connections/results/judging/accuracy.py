@@ -1,0 +1,108 @@
+"""What people's reviews say about an arm's metric: how far they agree with it, and what its rate should be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from pytest_connections.results.judging.records import Corrected
+from pytest_connections.results.judging.sample import (
+    DEFAULT_SAMPLE,
+    FEWEST_REVIEWS,
+    Answer,
+    Sample,
+    best_sample,
+    can_be_reviewed,
+    with_reviews,
+)
+from pytest_connections.results.run import Arm, Case
+from pytest_connections.results.stats.agreement import Agreement, corrected_rate
+from pytest_connections.results.wording import counted
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """An arm's metric, held against people's reviews.
+
+    Attributes:
+        reviewed: Each distinct answer of the arm that has a verdict, leaving out those that the judge was compiled on.
+        agreement: The counts of those. None if there are none, or if the metric is graded and so gives no verdict.
+        sample: The random sample that the correction uses, or is waiting for.
+        corrected: The corrected rate, if there is one.
+        obstacle: Why there is none, and what to do about it.
+    """
+
+    reviewed: list[Answer]
+    agreement: Agreement | None = None
+    sample: Sample | None = None
+    corrected: Corrected | None = None
+    obstacle: str = ""
+
+    @property
+    def disagreements(self) -> list[Answer]:
+        """The answers on which the metric and people differ."""
+        return [each for each in self.reviewed if self.agreement and each.case.success != each.passed]
+
+
+def review_command(size: int = DEFAULT_SAMPLE) -> str:
+    """The command that reviews a sample of the last run."""
+    return f"pytest-connections review --sample {size}"
+
+
+def accuracy(arm: Arm, cases: Sequence[Case]) -> Accuracy:
+    """Holds an arm's cases against the reviews that its run file has."""
+    if arm.reviews is None:
+        return Accuracy([], obstacle="the task names no reviews file")
+    if not can_be_reviewed(cases):
+        return Accuracy([], obstacle="the run file does not hold the cases' predictions")
+
+    answers, trained_on = with_reviews(cases, arm.reviews.rows), set(arm.reviews.trained_on)
+    distinct: dict[tuple[str, str], Answer] = {}
+    for answer in answers:
+        if (review := answer.review) and review.passed is not None and review.key not in trained_on:
+            distinct.setdefault((review.key, review.answer_id), answer)
+    reviewed = list(distinct.values())
+    agreement = None
+    if reviewed and not arm.is_graded:
+        agreement = Agreement.of((bool(each.case.success), bool(each.passed)) for each in reviewed)
+
+    sample = best_sample(answers, arm.reviews)
+    if obstacle := _obstacle(arm, sample):
+        return Accuracy(reviewed, agreement, sample, obstacle=obstacle)
+    population = [answer.case for answer in answers if answer.case.key not in trained_on]
+    return Accuracy(reviewed, agreement, sample, _corrected(arm, population, sample))
+
+
+def _obstacle(arm: Arm, sample: Sample) -> str:
+    if arm.is_rerun:
+        return "a rerun's cases are no fair sample"
+    if arm.stopped_early:
+        return "the run stopped early, which biases its rates"
+    if sample.is_usable:
+        return ""
+    if not sample.needed:
+        return f"it takes {FEWEST_REVIEWS} reviews, and the run has too few answers"
+    needed = f"{counted(sample.needed, 'new review')} {'is' if sample.needed == 1 else 'are'} needed"
+    why = "the reviewed answers are not a random sample of this run's, so " if sample.skipped else ""
+    return f"{why}{needed}. Run: {review_command(sample.size)}"
+
+
+def _corrected(arm: Arm, population: Sequence[Case], sample: Sample) -> Corrected:
+    """A skipped answer may have been skipped for being hard, so the interval allows for either verdict on each."""
+    values = [case.scores[arm.headline] for case in population]
+    least, most = (min(values), max(values)) if arm.headline in arm.own_scale else (0.0, 1.0)
+
+    def score_of(case: Case) -> float:
+        return (case.scores[arm.headline] - least) / (most - least or 1)
+
+    plays: dict[str, list[float]] = {}
+    for case in population:
+        plays.setdefault(case.key, []).append(score_of(case))
+    mean = fmean(map(fmean, plays.values()))
+
+    decided = [each for each in sample.reached if each.passed is not None]
+    people, scores = [bool(each.passed) for each in decided], [score_of(each.case) for each in decided]
+    rate = float(corrected_rate(people, scores, mean, len(plays)).rate)
+    extremes = [[guess if each.passed is None else each.passed for each in sample.reached] for guess in (False, True)]
+    bounds = corrected_rate(extremes, [score_of(each.case) for each in sample.reached], mean, len(plays))
+    low, high = min(rate, float(bounds.low.min())), max(rate, float(bounds.high.max()))
+    return Corrected(**arm.id._asdict(), rate=rate, low=low, high=high, reviews=sample.reviews)
