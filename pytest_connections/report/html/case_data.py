@@ -167,7 +167,9 @@ def _rough_size(case: Case) -> int:
 
 def _fields(case: Case) -> Iterator[tuple[str, str, str]]:
     """Yields the section, the name and the text of each input, label and output, and of the metric's texts."""
-    for section, value in shown_detail(case).items():
+    # The metric's texts get a section of their own, so that a judge's reasoning is not taken for the model's.
+    detail = shown_detail(case.model_copy(update={"texts": {}})) | {"from the metric": case.texts or None}
+    for section, value in detail.items():
         if isinstance(value, dict) and value:
             yield from ((section, name, _as_text(each)) for name, each in value.items())
         elif value is not None:

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_connections.report.html.score_plots import Axis, axis_for
 from pytest_connections.report.tables.history import commit_of, step_text
 from pytest_connections.results.history import Point, Trend
-from pytest_connections.results.measure import Estimate, Unit
+from pytest_connections.results.measure import Estimate
 from pytest_connections.results.wording import estimated
 
 
@@ -51,7 +51,7 @@ def plot(trend: Trend) -> TrendPlot:
         title = f"{point.name}, {commit_of(point)}: {estimated(point.rate)}, step {step_text(point, step)}"
         earlier = (places[id(step.earlier)], step.earlier.rate.mean) if step else None
         dots.append(RunDot(places[id(point)], point.rate, title, style, size, earlier))
-    on_own_scale = [point for point in trend.points if point.rate.unit is not Unit.RATE]
+    on_own_scale = [point for point in trend.points if point.arm.headline in point.arm.own_scale]
     marks = [mark for point in trend.points for mark in (point.rate.mean, *(point.rate.interval or ()))]
     cases = (case for point in on_own_scale for case in point.cases)
     return TrendPlot(dots, axis_for("score", [point.arm for point in on_own_scale], cases, marks))

@@ -64,7 +64,8 @@ def test_the_lowest_scores_come_first_with_the_metrics_other_fields(show):
     assert (ids(page), texts(page, ".mark")) == (["2", "4", "3", "0", "1", "broken"], list("12345!"))
     page.locator(".case > summary").first.click()
     expect(page.locator(".play .badge")).to_have_text("score 1")
-    assert (words(page, ".field"), texts(page, ".play .facts li")) == (["Reason 2."], ["clarity 10", "words 7"])
+    assert (words(page, ".field"), texts(page, ".play .facts li")) == (["reason Reason 2."], ["clarity 10", "words 7"])
+    assert texts(page, ".play h4") == ["from the metric"]
     page.get_by_label("Order").select_option(label="Highest score first")
     assert texts(page, ".mark") == list("54321!")
 
