@@ -16,12 +16,12 @@ Message = tuple[str, str]
 
 @lru_cache(maxsize=512)
 def _first_copy(message: Message) -> Message:
-    """Every call repeats the instructions and demos, and memory should hold them once."""
+    """Return an equal message that was seen before, so that instructions and demos are held in memory only once."""
     return message
 
 
 class Asker(StrEnum):
-    """Whose call it is. In a compile, `PROGRAM` covers the optimizer's own calls too."""
+    """Who made a call: the program, its metric, or the test. In a compile, `PROGRAM` covers the optimizer too."""
 
     PROGRAM = "program"
     METRIC = "metric"
@@ -48,7 +48,11 @@ class Call(BaseModel):
     reply: tuple[Message, ...] = ()
 
     def as_json(self, written: Callable[[Message, bool], object]) -> dict[str, Any]:
-        """Without its defaults. `written` gives what stands for a message, told whether it is its side's last."""
+        """The call as JSON data, without the fields that have their default.
+
+        Args:
+            written: Gives what is stored for a message, from the message and whether it is the last of its side.
+        """
         data = {name: value for name, value in vars(self).items() if value != _DEFAULTS[name]}
         for side, messages in (("request", self.request), ("reply", self.reply)):
             data[side] = [written(message, message is messages[-1]) for message in messages]

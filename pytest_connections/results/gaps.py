@@ -1,4 +1,4 @@
-"""Whether an arm has every case that it should, once."""
+"""Finds the cases that an arm is missing, has twice, or could not score."""
 
 from collections import Counter
 
@@ -7,7 +7,7 @@ from pytest_connections.results.wording import counted
 
 
 def gaps_in(arm: Arm, cases: list[Case]) -> list[str]:
-    """Why this arm's cases cannot be judged, if they cannot."""
+    """A sentence for each kind of gap in an arm's cases. An arm with any gap cannot be judged."""
     plays = Counter(case.play for case in cases)
     counts = {
         "given twice": len(cases) - len(plays),

@@ -1,4 +1,4 @@
-"""A case in a few words, for a row of a list or a line of a baseline."""
+"""One-line summaries of a case's question, label and answer, for lists and baselines."""
 
 import re
 from collections.abc import Iterator
@@ -11,22 +11,24 @@ DATA_URL = re.compile(r"data:(?P<type>[\w.+-]+/[\w.+-]+);base64,(?P<data>[\w+/=]
 # DSPy writes an image or a file among a case's inputs as JSON between two markers.
 _MARKER = re.compile("<<CUSTOM-TYPE-(?:START|END)-IDENTIFIER>>")
 _DSPY_FILE = re.compile(r'\[\{"type": "\w+", "media_type": "([^"]+)", "data": "([^"]+)"[^{}]*\}\]')
-_WORKINGS = ("reasoning", "rationale", "plan", "history", "trajectory", "termination_reason")  # DSPy's own fields
+# Fields that DSPy adds to a prediction to show how it was reached. They are not part of the answer.
+_DSPY_FIELDS = ("reasoning", "rationale", "plan", "history", "trajectory", "termination_reason")
 
 
 def with_data_urls(text: str) -> str:
-    """With each of DSPy's images and files written as in a transcript."""
+    """The text with each of DSPy's images and files written as a `data:` URL, as a transcript has them."""
     if "<<CUSTOM-TYPE-" not in text:
         return text
     return _DSPY_FILE.sub(r"data:\1;base64,\2", _MARKER.sub("", text))
 
 
 def without_files(text: str) -> str:
-    """With a short note in place of each image or other encoded file."""
+    """The text with a short note in place of each image or other encoded file."""
     return DATA_URL.sub(file_note, with_data_urls(text))
 
 
 def file_note(found: re.Match[str]) -> str:
+    """The note for a match of `DATA_URL`, such as "[image/png, 12 KB]"."""
     return f"[{found['type']}, {max(1, round(len(found['data']) * 3 / 4000)):,} KB]"
 
 
@@ -52,7 +54,11 @@ def labels_of(case: Case) -> object:
 
 
 def expected_of(case: Case) -> str:
-    """The expected answer in one line: the labels that the program predicts, or else all but the slices, by name."""
+    """The expected answer in one line.
+
+    It shows the labels that the program predicts. If their names match none of its fields, it shows every label that is
+    not a slice.
+    """
     if case.expected is not None:
         return _labels(case.expected)
     if case.view:
@@ -80,11 +86,12 @@ def answer_of(case: Case) -> str:
         return shortened(case.view.summary)
     prediction = case.detail.get("prediction")
     if isinstance(prediction, dict):
-        prediction = {name: value for name, value in prediction.items() if name not in _WORKINGS} or prediction
+        prediction = {name: value for name, value in prediction.items() if name not in _DSPY_FIELDS} or prediction
     return _joined(prediction) or ", ".join(case.misses)
 
 
 def _joined(value: object) -> str:
+    """Every value within nested dicts and lists, in one line."""
     return shortened(" · ".join(map(shortened, _leaves(value))))
 
 

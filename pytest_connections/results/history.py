@@ -1,4 +1,4 @@
-"""Many runs, by task and model: each one's rate, its step from the run before, and the examples that flip."""
+"""The history of each task and model over many runs: its score, each step, and its unstable examples."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ from pytest_connections.results.stats import fixed, permutation
 
 @dataclass(frozen=True)
 class Point:
-    """One run of a task and model."""
+    """One run of a task and model. `name` is the run's, and `rate` is the estimate of the arm's headline score."""
 
     name: str
     run: Run
@@ -28,17 +28,26 @@ class Point:
 
     @property
     def cost(self) -> float | None:
+        """What its replies cost when they were bought, or None if that is unknown."""
         cost: float | None = known_sum(case.cost for case in self.cases)
         return cost
 
     @property
     def is_biased(self) -> bool:
+        """Whether its score cannot be compared with others, because it stopped early or is incomplete."""
         return self.arm.stopped_early or bool(self.run.unmeasured or gaps_in(self.arm, self.cases))
 
 
 @dataclass(frozen=True)
 class Step:
-    """The change on the examples shared with an earlier run. It is significant at 5%, both directions together."""
+    """The change from an earlier run, on the examples that both played.
+
+    Attributes:
+        earlier: The run that it is measured from.
+        change: The mean change in the headline score.
+        is_significant: Whether a two-sided paired test at 5% tells it from noise, with the metric unchanged.
+        differences: What differs between the two runs, apart from the commit.
+    """
 
     earlier: Point
     change: float
@@ -48,7 +57,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Unstable:
-    """An example that both succeeded and failed with nothing changed. `id` is its latest, and `key` never changes."""
+    """An example that succeeded in some of its plays and failed in others, with nothing changed."""
 
     id: str
     key: str
@@ -58,6 +67,8 @@ class Unstable:
 
 @dataclass(frozen=True)
 class Trend:
+    """The runs of one task and model, oldest first. `steps` has the step to each point, or None."""
+
     task: str
     rules: str
     model: str
@@ -67,7 +78,7 @@ class Trend:
 
 
 def trends(named_runs: Iterable[tuple[str, Run]]) -> list[Trend]:
-    """Groups the runs by task and model, oldest first."""
+    """A trend for each task, set of rules and model in these runs, each of which comes with its name."""
     runs = sorted(named_runs, key=lambda named: named[1].started.timestamp())
     # A run in which every mark out of 5 was 1 cannot tell by itself that it did not score 100%. The other runs can.
     on_own_scale = {arm.task for _, run in runs for arm in run.arms if "score" in arm.own_scale}
@@ -86,7 +97,10 @@ def trends(named_runs: Iterable[tuple[str, Run]]) -> list[Trend]:
 
 
 def _step(earlier_points: Sequence[Point], point: Point) -> Step | None:
-    """From the last whole run that has half of this one's examples, so that a run of one case hides no step."""
+    """The step from the last whole run that played at least half of this one's examples.
+
+    A smaller run, such as one of a single case, is passed over, so that it does not hide a step.
+    """
     if point.is_biased:
         return None
     for earlier in reversed(earlier_points):
@@ -130,5 +144,6 @@ def unstable(points: Sequence[Point]) -> list[Unstable]:
 
 
 def _setup(point: Point) -> str:
+    """A fingerprint of everything that must be the same for two outcomes of an example to be compared."""
     arm, source = point.arm, point.run.source_of(point.arm)
     return fingerprint(arm.program_id, arm.rules_id, arm.judge, arm.settings, source.commit, source.versions)

@@ -6,13 +6,24 @@ from typing import Literal
 
 from pytest_connections.results.comparison.compare import Pairing, changes_by_example, compare_one
 from pytest_connections.results.measure import Estimate, estimate
-from pytest_connections.results.run import Against, Arm, Case, Change, Run, judged_arms, known_sum
+from pytest_connections.results.run import Against, Arm, Case, Change, Run, headline_of, judged_arms, known_sum
 from pytest_connections.results.stats import fixed, permutation
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One row of a leaderboard. `rate` measures `score`, which is the same for every row."""
+    """One row of a leaderboard.
+
+    Attributes:
+        arm: The model and program.
+        cases: Its cases for the examples that every row played.
+        score: The name of the score that ranks the rows.
+        rate: Its estimate of that score.
+        cost: What the replies of those cases cost, if that is known.
+        cost_per_success: The same for each success. None for a graded score.
+        seconds_per_case: The mean time that a case waited for replies.
+        position: "behind" if a paired test tells it from the leader, and "within noise" if it cannot.
+    """
 
     arm: Arm
     cases: list[Case]
@@ -51,9 +62,9 @@ def comparable_tasks(run: Run) -> list[list[str]]:
 
 
 def standings(run: Run, *tasks: str, with_sources: bool = False) -> list[Standing]:
-    """Best first. Empty where the arms share no example.
+    """Rank the arms of some tasks, best first. The list is empty if they share no example.
 
-    A model that played a compiled program stands with that alone, unless `with_sources` ranks its source too.
+    A model that played a compiled program is ranked by that alone, unless `with_sources` ranks its source too.
     """
     all_cases = run.cases_by_arm()
     arms = [arm for arm in (run.arms if with_sources else judged_arms(run.arms)) if arm.task in tasks]
@@ -61,7 +72,7 @@ def standings(run: Run, *tasks: str, with_sources: bool = False) -> list[Standin
     arms = [arm for arm in arms if played[arm.id]]
     shared = set.intersection(*(played[arm.id] for arm in arms)) if arms else set()
     cases = {arm.id: [c for c in all_cases[arm.id] if c.key in shared and c.error is None] for arm in arms}
-    score = "score" if any(arm.is_graded for arm in arms) else "success"
+    score = headline_of(case for arm in arms for case in all_cases[arm.id])
     rated = [(arm, rate) for arm in arms if (rate := estimate(arm, cases[arm.id], score))]
     rated.sort(key=lambda pair: -pair[1].mean)
     # Any arm could have come first, so the 5% is shared among all ordered pairs.
@@ -70,7 +81,7 @@ def standings(run: Run, *tasks: str, with_sources: bool = False) -> list[Standin
 
 
 def cheapest_not_behind(ranked: list[Standing]) -> Standing | None:
-    """The cheapest that a paired test cannot tell from the leader, or None if the cost of one such is unknown."""
+    """The cheapest row that is not behind the leader, or None if the cost of any such row is unknown."""
     level = [each for each in ranked if each.position != "behind"]
     if any(each.cost is None for each in level):
         return None

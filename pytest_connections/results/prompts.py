@@ -20,7 +20,7 @@ _CHARACTERS_PER_TOKEN = 4
 
 
 class Prompt(BaseModel):
-    """One predictor's part of a program. `signature` guards against loading it into another."""
+    """One predictor's instructions and demos. `signature` names its fields, so that no other predictor loads them."""
 
     signature: str
     instructions: str
@@ -34,11 +34,12 @@ class Prompt(BaseModel):
 
 
 def as_text(value: object) -> str:
+    """A demo's value as text: a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def folded(prompts: Mapping[str, Prompt]) -> dict[str, Any]:
-    """The prompts as data to write, in which a value that all of a predictor's demos share stands once."""
+    """The prompts as data to write. A value that all of a predictor's demos share is written only once."""
     data = {}
     for name, prompt in prompts.items():
         data[name] = prompt.model_dump(exclude={"demos"})
@@ -49,6 +50,7 @@ def folded(prompts: Mapping[str, Prompt]) -> dict[str, Any]:
 
 
 def unfolded(data: Mapping[str, Any]) -> dict[str, Prompt]:
+    """Read prompts from the data that `folded` gives."""
     return {
         name: Prompt.model_validate(part | {"demos": [part.get(_SHARED, {}) | demo for demo in part.get("demos", [])]})
         for name, part in data.items()
@@ -56,6 +58,7 @@ def unfolded(data: Mapping[str, Any]) -> dict[str, Prompt]:
 
 
 def _shared_values(demos: Sequence[Demo]) -> Demo:
+    """The fields that have the same value in every demo, if there are at least two demos."""
     if len(demos) < 2:
         return {}
     # By repr, because 1, 1.0 and True are equal but are not sent alike.
@@ -95,16 +98,19 @@ _BlockDumper.add_representer(str, _BlockDumper.represent_str)
 
 
 def to_yaml(data: Mapping[str, Any]) -> str:
+    """The data as YAML that suits a diff: in its own order, with long text as blocks and no line wrapped."""
     return yaml.dump(data, Dumper=_BlockDumper, sort_keys=False, allow_unicode=True, width=10**9)
 
 
 class Span(NamedTuple):
+    """A run of words in a diff, and whether it was kept, removed or added."""
+
     kind: Literal["kept", "removed", "added"]
     text: str
 
 
 def word_diff(before: str, after: str) -> list[Span]:
-    """Runs of words. Those not added join to give `before`, and those not removed to give `after`."""
+    """Compare two texts word by word. The spans not added join to give `before`, and those not removed `after`."""
     # A listed example counts as one word, so that it is added or removed whole.
     old, new = (re.findall(rf"{LISTED_LINE}|\S+[ \t]*|\s", text, re.MULTILINE) for text in (before, after))
     # A word's trailing space is compared apart, so that adding a last word does not mark the one before it.
@@ -140,9 +146,16 @@ def _is_rewrite(before: str, after: str, spans: Sequence[Span]) -> bool:
 class PredictorDiff:
     """How one predictor changed.
 
-    `instructions` is their word diff, and empty if they are the same. If `is_rewritten`, it is two spans: the whole
-    old text and the whole new one. The demos leave out `shared`, the values that every demo of both sides has.
-    `sentence` sums it all up.
+    Attributes:
+        name: The predictor's name in its program.
+        sentence: The whole change in a sentence.
+        changed: Whether anything differs.
+        instructions: The word diff of its instructions, or nothing if they are the same.
+        is_rewritten: Whether so little was kept that `instructions` is just the whole old text and the whole new one.
+        added: The demos that are new.
+        removed: The demos that are gone.
+        kept: How many demos are on both sides.
+        shared: The values that every demo of both sides has, which `added` and `removed` leave out.
     """
 
     name: str
@@ -158,10 +171,13 @@ class PredictorDiff:
 
 @dataclass(frozen=True)
 class PromptDiff:
+    """How a program changed, predictor by predictor."""
+
     predictors: list[PredictorDiff]
 
     @property
     def changed(self) -> bool:
+        """Whether any predictor changed."""
         return any(predictor.changed for predictor in self.predictors)
 
 
@@ -172,6 +188,7 @@ def diff_prompts(before: str, after: str) -> PromptDiff:
 
 
 def read_prompts(text: str) -> dict[str, Prompt]:
+    """Read a text in the form of `Arm.prompt`. One that cannot be parsed is taken as plain instructions."""
     try:
         return unfolded(yaml.safe_load(text) or {})
     except (AttributeError, TypeError, ValueError, yaml.YAMLError):  # a run file can be edited, and is still shown
@@ -182,7 +199,10 @@ def _diff(name: str, before: Prompt | None, after: Prompt | None) -> PredictorDi
     nothing = Prompt(signature="", instructions="")
     old, new = before or nothing, after or nothing
     old_demos, new_demos = ([json.dumps(demo, sort_keys=True) for demo in side.demos] for side in (old, new))
-    added, removed = _surplus(new.demos, new_demos, old_demos), _surplus(old.demos, old_demos, new_demos)
+    added, removed = (
+        _missing_from_other(new.demos, new_demos, old_demos),
+        _missing_from_other(old.demos, old_demos, new_demos),
+    )
     kept = len(new.demos) - len(added)
     instructions = [] if old.instructions == new.instructions else word_diff(old.instructions, new.instructions)
     if is_rewritten := bool(instructions) and _is_rewrite(old.instructions, new.instructions, instructions):
@@ -210,6 +230,6 @@ def _diff(name: str, before: Prompt | None, after: Prompt | None) -> PredictorDi
     return PredictorDiff(name, sentence, changed, instructions, is_rewritten, added, removed, kept, shared)
 
 
-def _surplus(demos: list[Demo], keys: list[str], other_keys: list[str]) -> list[Demo]:
+def _missing_from_other(demos: list[Demo], keys: list[str], other_keys: list[str]) -> list[Demo]:
     """The demos that the other side lacks. One that is given twice counts twice."""
     return [demo for n, demo in enumerate(demos) if keys[: n + 1].count(keys[n]) > other_keys.count(keys[n])]

@@ -6,10 +6,14 @@ from pydantic import BaseModel
 
 
 class Row(BaseModel):
-    """A line of tiles, such as a guess.
+    """A line of tiles in a `View`, such as a guess.
 
-    `colors` has a name from `Arm.colors` for each tile, or one name for them all. `label` stands beside the tiles,
-    and `note` under them.
+    Attributes:
+        tiles: The text of each tile.
+        colors: A name from the task's colors for each tile, or one name for them all.
+        mark: Whether the row was right, wrong or invalid, if that applies.
+        label: Text beside the tiles.
+        note: Text under them.
     """
 
     tiles: tuple[str, ...] = ()
@@ -20,7 +24,13 @@ class Row(BaseModel):
 
 
 class View(BaseModel):
-    """`summary` says in a few words how it went. A row of `answer` is marked right if it was found."""
+    """A picture of one case.
+
+    Attributes:
+        summary: How it went, in a few words.
+        answer: The right answer. A row is marked right if the program found it.
+        turns: What the program did, in order.
+    """
 
     summary: str
     answer: tuple[Row, ...] = ()

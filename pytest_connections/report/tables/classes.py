@@ -15,7 +15,7 @@ Confusion = Counter[tuple[str, str | None]]
 
 
 def class_tables(run: Run, arm: Arm, cases: list[Case]) -> list[Table]:
-    """None where the labels are free text, and no confusion matrix where an example has several."""
+    """An arm's tables by class. Free-text labels get none, and several labels get no confusion matrix."""
     scores = classes.class_scores(cases)
     if not scores or classes.is_free_text(cases):
         return []

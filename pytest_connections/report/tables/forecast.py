@@ -1,4 +1,4 @@
-"""An estimate as a table."""
+"""The table that --eval-estimate prints."""
 
 from pytest_connections.report.tables.table import Kind, Table
 from pytest_connections.results.forecast import Forecast, JobEstimate
@@ -7,6 +7,7 @@ from pytest_connections.results.wording import counted, dollars, duration
 
 
 def forecast_table(estimate: JobEstimate) -> Table:
+    """The calls, tokens, time and cost that each phase of a job still needs."""
     headers = ["model", "phase", "calls", "tokens", "time", "still to pay (range)"]
     return Table("Estimate", headers, _rows(estimate), _notes(estimate), kind=Kind.HEADLINE)
 
@@ -44,6 +45,7 @@ def _figures(forecasts: list[Forecast]) -> list[str]:
 
 
 def _to_pay(forecasts: list[Forecast]) -> str:
+    """What is still to pay, with its range."""
     total = known_sum(each.to_pay for each in forecasts)
     if not total:
         return "nothing" if total == 0 else "unknown"

@@ -30,7 +30,7 @@ ABOUT_DROPS = (
 
 
 def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
-    """Of the models of one task, or of tasks that differ only in their program."""
+    """Rank the models of one task, or tasks that differ only in their program. None if there is only one row."""
     if len({(arm.task, arm.model) for arm in run.arms if arm.task in tasks}) < 2:
         return None
     ranked = standings(run, *tasks)
@@ -49,7 +49,7 @@ def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
     wholes = [whole for each in ranked if (whole := estimate(each.arm, cases[each.arm.id], score))]
     if any(whole.examples > shared for whole in wholes):
         columns["on all played"] = [f"{figure(whole)} of {whole.examples}" for whole in wholes]
-    has_room = len(columns) == 3
+    has_room = len(columns) == 3  # with any optional column, one more would not fit the screen
     columns["cost"] = [dollars(each.cost) for each in ranked]
     if has_room and score == "success":
         columns["per success"] = [dollars(each.cost_per_success) if each.rate.mean else "-" for each in ranked]
@@ -65,6 +65,7 @@ def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
 
 
 def _name(standing: Standing, ranked: Sequence[Standing], run: Run) -> str:
+    """What tells a row from the others: its task, its model, its program, or several of those."""
     arm = standing.arm
     if all(each.arm.model == arm.model for each in ranked):
         return arm.task
@@ -73,7 +74,7 @@ def _name(standing: Standing, ranked: Sequence[Standing], run: Run) -> str:
 
 
 def against_baselines(run: Run) -> Table | None:
-    """Overall success, and any other row that dropped."""
+    """The headline score of each arm against its baseline, and any other score that dropped."""
     found = [each for each in run.comparisons if each.against is Against.BASELINE_RUN]
     if not found:
         return None
@@ -100,10 +101,12 @@ def against_baselines(run: Run) -> Table | None:
 
 
 def change_cells(change: Change) -> list[str]:
+    """The cells for a change: examples, before, after, and the difference with its interval."""
     return [str(change.examples), *measured(change), changed(change)]
 
 
 def change_verdict(change: Change, comparison: Comparison) -> str:
+    """ "DROP", "undecided" or "ok"."""
     if change.regressed:
         return "DROP"
     return "undecided" if comparison.undecided else "ok"

@@ -1,6 +1,6 @@
 """The history of a task and model, as a table for the terminal and the page."""
 
-from pytest_connections.report.tables.sections import Table
+from pytest_connections.report.tables.table import Table
 from pytest_connections.results.history import Point, Step, Trend
 from pytest_connections.results.run import Program
 from pytest_connections.results.stats.measures import Unit
@@ -14,7 +14,7 @@ MOST_UNSTABLE = 20
 
 
 def table(trend: Trend, *, with_unstable: bool = True) -> Table:
-    """A row for each run. `with_unstable` adds a note that names the first few unstable examples."""
+    """A row for each run, with notes on what changed between runs and on the unstable examples."""
     rules = f" ({trend.rules} rules)" if trend.rules else ""
     headlines = list(dict.fromkeys(point.arm.headline for point in trend.points))
     headers = ["run", "started", "commit", "examples", f"{' or '.join(headlines)} (95% interval)", "step", "cost"]
@@ -39,11 +39,13 @@ def table(trend: Trend, *, with_unstable: bool = True) -> Table:
 
 
 def commit_of(point: Point) -> str:
+    """The short commit of a run, with its mark for changed files, and its branch."""
     commit = point.run.source_of(point.arm).commit
     return " ".join(filter(None, [commit[:8] + commit[40:], point.run.branch])) or "-"
 
 
 def step_text(point: Point, step: Step | None) -> str:
+    """The step to a run, such as "-12.0 DOWN", or why it has none."""
     if point.is_biased:
         return "stopped early" if point.arm.stopped_early else "incomplete"
     if step is None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pytest_connections.report.tables.table import Kind, Table, arm_label
 from pytest_connections.results.measure import by_slice, estimate, metric_measure, pass_rates
-from pytest_connections.results.run import Arm, ArmId, Case, Run, known_sum
+from pytest_connections.results.run import Arm, ArmId, Case, Run, headline_of, known_sum
 from pytest_connections.results.stats.classes import f1_names
 from pytest_connections.results.wording import counted, dollars, duration, estimated, percent
 
@@ -63,7 +63,7 @@ def _column(arm: Arm, cases: list[Case]) -> dict[str, str]:
 
 def slice_tables(run: Run, arms: list[Arm], cases: Cases) -> list[Table]:
     """The headline score in each slice, and then each ratio that the task declares, for some arms of one task."""
-    headline = "score" if any(arm.is_graded for arm in arms) else "success"
+    headline = headline_of(case for arm in arms for case in cases[arm.id])
     ratios = [name for name in (*arms[0].scores, *arms[0].counts) if name in arms[0].ratios]
     return [_slice_table(run, arms, cases, score) for score in [headline, *ratios]]
 

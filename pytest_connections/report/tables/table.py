@@ -7,6 +7,8 @@ from pytest_connections.results.run import Arm, Program, Run
 
 
 class Kind(StrEnum):
+    """What a table shows, for a format that draws some kinds in its own way."""
+
     HEADLINE = "headline"
     RESULTS = "results"
     SLICES = "slices"
@@ -42,5 +44,6 @@ class Table:
 
 
 def arm_label(arm: Arm, run: Run) -> str:
+    """An arm's name in a table: its model, with its program if the task has a compiled one."""
     any_compiled = any(other.program is Program.COMPILED for other in run.arms if other.task == arm.task)
     return f"{arm.model} ({arm.program})" if any_compiled else arm.model

@@ -1,4 +1,4 @@
-"""The examples that went the other way than before, and where their two plays part."""
+"""The examples that a comparison lost or gained, and the first point at which their two plays differ."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from pytest_connections.results.view import Row
 
 @dataclass(frozen=True)
 class Flip:
-    """`before` is None where the run file does not have the other side."""
+    """An example that was lost or gained, on both sides. `before` is None if the run file lacks that side."""
 
     before: Case | None
     after: Case
@@ -38,6 +38,7 @@ class Flip:
 
     @property
     def parting(self) -> str:
+        """A sentence that says where the two plays first differ, or why that cannot be told."""
         places = [f"{name} {at + 1}" for name, at in (("turn", self.turn), ("call", self.call)) if at is not None]
         if places:
             return f"They part at {' and at '.join(places)}."
@@ -62,7 +63,7 @@ def _first_difference(before: list[object], after: list[object]) -> int | None:
 
 
 def flips(run: Run, comparison: Comparison) -> list[Flip]:
-    """One for each flipped example, losses first. Of several repeats it takes one that flipped."""
+    """A flip for each example that was lost or gained, losses first. Of several repeats, it takes one that moved."""
     earlier = comparison.earlier_cases
     if comparison.against is Against.BASELINE_PROGRAM:
         source = comparison.arm._replace(program=Program.BASELINE)
@@ -87,7 +88,7 @@ def flips(run: Run, comparison: Comparison) -> list[Flip]:
 
 
 def prompts_of(run: Run, comparison: Comparison) -> tuple[str, str] | None:
-    """Before and after, if both are at hand and they differ."""
+    """The prompts before and after, if the run has both and they differ."""
     prompts = {arm.id: arm.prompt for arm in run.arms}
     before, after = comparison.earlier_prompt, prompts.get(comparison.arm, "")
     if comparison.against is Against.BASELINE_PROGRAM:
