@@ -1,8 +1,9 @@
 """What an eval is: a DSPy program, examples, a metric and slices."""
 
 import inspect
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
 from functools import cached_property, partial
@@ -13,6 +14,8 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.option import Option
+from pytest_connections.data.equality import LabelEquality
+from pytest_connections.data.examples import from_callers_folder, load_examples
 from pytest_connections.data.identity import former_fingerprints, read_fields
 from pytest_connections.kind import Kind
 
@@ -67,12 +70,15 @@ class Task:
         name: Names the task in reports, gates and snapshots.
         program: A `dspy.Module`, which all cases share. Or its class, or a function of no arguments that makes it:
             each case then gets a new one, and may change it.
-        examples: An example is known by its inputs, and shown by its `id` field or else its position.
+        examples: A CSV, JSON or JSON Lines file, or any iterable of dicts or of `dspy.Example`s. A relative path starts
+            from the file in which the task is written. An example is known by its inputs, and shown by its `id` field
+            or else its position.
         metric: `metric(example, prediction, trace=None)` gives a bool, a number on any scale, or named values.
+            Default: whether the prediction's `label` equals the example's.
         slices: The fields to slice by, or a function from an example to `{name: value or values}`.
         scores: The names of the metric's rates, where higher is better.
         counts: The names of its other numbers, or `{name: "lower is better"}` for a baseline to watch them.
-        label: The field that holds a classifier's class, in examples and in predictions.
+        label: The field that holds the right answer, such as a classifier's class, in examples and in predictions.
         split: The field that puts each example in `train`, `dev` or `test`.
         pass_mark: The score at which a case succeeds. Without one, a metric that gives numbers is graded: its mean
             score is reported.
@@ -85,8 +91,8 @@ class Task:
 
     name: str
     program: dspy.Module | Callable[[], dspy.Module]
-    examples: Sequence[dspy.Example]
-    metric: Callable[..., Any]
+    examples: str | os.PathLike[str] | Iterable[dspy.Example | Mapping[str, Any]]
+    metric: Callable[..., Any] | None = None
     _: KW_ONLY
     slices: Sequence[str] | Callable[[dspy.Example], Mapping[str, Any]] = ()
     scores: Sequence[str] = ()
@@ -102,7 +108,16 @@ class Task:
 
     options: ClassVar[Sequence[Option]] = ()
 
+    def __post_init__(self) -> None:
+        if isinstance(self.examples, str | os.PathLike):
+            object.__setattr__(self, "examples", from_callers_folder(self.examples))
+        elif isinstance(self.examples, Iterator):  # it can be read only once, and a copy of the task needs it too
+            object.__setattr__(self, "examples", list(self.examples))
+        if self.metric is None or isinstance(self.metric, LabelEquality):  # a copy may have been given another label
+            object.__setattr__(self, "metric", LabelEquality(self.label) if self.label else None)
+
     def build(self, **given: Any) -> "Task":
+        """A task has no options, so it is its own source."""
         return self
 
     def check(self) -> None:
@@ -112,6 +127,8 @@ class Task:
         has_own_call = type(self.module).__call__ is not dspy.Module.__call__
         if not has_own_call and not {"forward", "aforward"} & set(dir(self.module)):
             raise UsageError(f"The program of {self.name} needs a forward or an aforward method.")
+        if self.metric is None:
+            raise UsageError(f'The task {self.name} needs a metric, or the field to compare, as in label="answer".')
         if not callable(self.metric) or self.metric_arguments.most < 2 or self.metric_arguments.fewest > 5:
             raise UsageError(f"The metric of {self.name} must take (example, prediction, trace=None).")
         for name in ("slices", "scores", "counts", "gates"):
@@ -168,11 +185,13 @@ class Task:
     def samples(self) -> list[Sample]:
         """The examples in order. One that is given twice counts once."""
         samples: dict[str, Sample] = {}
-        for position, example in enumerate(self.examples, start=1):
+        fields = [*(() if callable(self.slices) else self.slices), *([self.split] if self.split else ())]
+        loaded = load_examples(self.examples, self.module, task_name=self.name, label=self.label, other_fields=fields)
+        for position, (place, example) in enumerate(loaded, start=1):
             try:
                 sample = self._sample(example, position)
             except ValueError as error:
-                raise UsageError(f"Example {position} of {self.name}: {error}") from None
+                raise UsageError(f"{place}: {error}") from None
             first = samples.setdefault(sample.key, sample)
             both = f"Examples {first.id} and {sample.id} of {self.name} have the same inputs"
             if first.part != sample.part:

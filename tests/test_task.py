@@ -1,3 +1,5 @@
+import dataclasses
+
 import dspy
 import pytest
 
@@ -8,7 +10,7 @@ from pytest_connections._util.errors import UsageError
 def test_an_example_given_twice_counts_once_unless_its_labels_differ():
     def entries(*labels):
         examples = [dspy.Example(id=n, q="same", a=label).with_inputs("q") for n, label in enumerate(labels)]
-        return Task("t", None, examples, bool).samples
+        return Task("t", dspy.Module(), examples, bool).samples
 
     assert [entry.id for entry in entries("x", "x")] == ["0"]
     with pytest.raises(UsageError, match="different labels"):
@@ -17,7 +19,7 @@ def test_an_example_given_twice_counts_once_unless_its_labels_differ():
 
 def parts(*rows):
     examples = [dspy.Example(q=q, part=part).with_inputs("q") for q, part in rows]
-    return [sample.part for sample in Task("t", None, examples, bool, split="part").samples]
+    return [sample.part for sample in Task("t", dspy.Module(), examples, bool, split="part").samples]
 
 
 def test_a_split_is_read_in_any_letter_case():
@@ -52,3 +54,19 @@ def test_a_task_that_could_not_be_played_is_refused(fields, message):
     usual = {"program": dspy.Predict("q -> a"), "examples": [dspy.Example(q="q").with_inputs("q")]}
     with pytest.raises(UsageError, match=message):
         Task("t", **usual | {"metric": lambda example, prediction: True} | fields).check()
+
+
+def test_a_copy_of_a_task_keeps_its_examples_and_compares_its_own_label():
+    rows = ({"question": "Q", "answer": "A", "topic": "T"} for _ in range(1))
+    first = Task("quiz", dspy.Predict("question -> answer, topic"), rows, label="answer")
+    second = dataclasses.replace(first, label="topic")
+    prediction = dspy.Prediction(answer="A", topic="other")
+    assert [task.metric(task.samples[0].example, prediction) for task in (first, second)] == [True, False]
+    with pytest.raises(UsageError, match="needs a metric, or the field to compare"):
+        dataclasses.replace(first, label=None).check()
+
+
+def test_a_row_without_its_label_is_named_by_file_and_line(tmp_path):
+    (tmp_path / "data.csv").write_text("question,answer\nQ1,A1\n\nQ2,")
+    with pytest.raises(UsageError, match=r"data\.csv, line 4: it has no answer"):
+        Task("quiz", dspy.Predict("question -> answer"), tmp_path / "data.csv", label="answer").check()

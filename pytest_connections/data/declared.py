@@ -35,7 +35,8 @@ def declared_fields(program: dspy.Module) -> DeclaredFields:
     Raises:
         UsageError: Nothing says which inputs the program takes.
     """
-    forward = getattr(type(program), "forward", None) or type(program).aforward
+    kind = type(program)
+    forward = getattr(kind, "forward", None) or getattr(kind, "aforward", kind.__call__)
     _, *parameters = inspect.signature(forward).parameters.values()
     named = [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
     is_required = {each.name: each.default is each.empty for each in named}
@@ -48,7 +49,7 @@ def declared_fields(program: dspy.Module) -> DeclaredFields:
             types |= {name: field.annotation for name, field in signature.fields.items()}
     if not is_required:
         raise UsageError(
-            f"{type(program).__name__}.{forward.__name__} does not name its inputs, so they cannot be told from the "
+            f"{kind.__name__}.{forward.__name__} does not name its inputs, so they cannot be told from the "
             "other columns. Name them, as in `def forward(self, question)`, or give the task a list of "
             '`dspy.Example(**row).with_inputs("question")`.'
         )

@@ -1,5 +1,7 @@
 """Makes a task's examples from a CSV, JSON or JSON Lines file, or from any iterable of dicts."""
 
+import inspect
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +26,20 @@ class PlacedExample(NamedTuple):
     example: dspy.Example
 
 
+def from_callers_folder(path: str | os.PathLike[str]) -> Path:
+    """Makes a path absolute, starting from the folder of the user's file that is being run.
+
+    In a notebook there is no such file, and it starts from the working directory.
+    """
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("pytest_connections", "dataclasses"):
+        frame = frame.f_back
+    file = frame.f_globals.get("__file__", "") if frame else ""
+    return (Path(file).parent / Path(path).expanduser()).absolute()
+
+
 def load_examples(
-    source: Path | Iterable[Any],
+    source: os.PathLike[str] | Iterable[Any],
     program: dspy.Module,
     *,
     task_name: str,
@@ -44,11 +58,11 @@ def load_examples(
     Raises:
         UsageError: With the file and line, or the example's number, and the cause.
     """
-    if isinstance(source, Path):
+    if isinstance(source, os.PathLike):
         maker = _ExampleMaker(declared_fields(program), label, other_fields)
-        with errors_naming(source):
-            records = _read_records(source, maker)
-            return [PlacedExample(f"{source}, {record.place}", maker.make(record)) for record in records]
+        with errors_naming(path := Path(source)):
+            records = _read_records(path, maker)
+            return [PlacedExample(f"{path}, {record.place}", maker.make(record)) for record in records]
     if isinstance(source, Mapping) or hasattr(source, "to_records") or not isinstance(source, Iterable):
         raise UsageError(
             f"The examples of {task_name} must be a path or a list of dicts, not a {type(source).__name__}. "

@@ -36,6 +36,27 @@ def quiz(project, provider):
     return play
 
 
+def test_from_a_file_to_a_number_in_three_lines(project, provider):
+    provider.respond = lambda messages: tagged(double=str(2 * int(field("number", messages[-1]["content"]))))
+    project.write("evals/sums/data.csv", "\ufeffMy sums\nNumber;Double;Size\n1;2;small\n\n2;4.0;small\n30;61;big\n")
+    source = """
+        import dspy, pytest
+        from pytest_connections import Task
+
+        program = dspy.Predict("number: int -> double: int")
+
+        @pytest.mark.eval(Task("sums", program, "data.csv", label="double", slices=["size"]))
+        def test_sums(case): ...
+    """
+    project.write("evals/sums/test_sums.py", source)
+    result = project.eval(folder="evals/sums")
+    assert [(case["success"], case["slices"]["size"]) for case in result.run["cases"]] == [
+        (True, ["small"]),
+        (True, ["small"]),
+        (False, ["big"]),
+    ]
+
+
 def test_the_screen_ends_in_the_score_and_last_failed_plays_the_wrong_cases(quiz, capsys):
     first = quiz("--eval-gate", "success>=50%", wrong={3, 5, 8})
     assert first.outlines[-2].startswith("quiz on sim: right 17/20, 85.0% (")
