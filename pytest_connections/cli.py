@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -17,6 +18,7 @@ from pytest_connections.report.text import printable
 USAGE_ERROR = 4
 INTERRUPTED = 130
 
+_RECENT_RUNS = 50  # how many `history` reads, and so how many `clean` keeps
 _RUN_HELP = "a run file, or a kept run's name in `history`"
 
 
@@ -93,7 +95,9 @@ def _parser() -> argparse.ArgumentParser:
 
     history = add_about_runs("history", "list runs by task and model, with significant steps and unstable cases")
     history.add_argument("runs", nargs="*", type=Path, metavar="RUN", help="default: the eval folder's runs")
-    history.add_argument("--last", type=int, default=50, metavar="N", help="how many of those to read. Default: 50")
+    history.add_argument(
+        "--last", type=int, default=_RECENT_RUNS, metavar="N", help="how many of those to read. Default: %(default)s"
+    )
     history.add_argument("--html", type=Path, metavar="PATH", help="plot the trends in a self-contained page")
 
     review = add_about_runs("review", "give your own verdicts on a random sample of a run's answers")
@@ -103,6 +107,8 @@ def _parser() -> argparse.ArgumentParser:
     review.add_argument("--sheet", action="store_true", help="add blank rows to the reviews file, for a spreadsheet")
     review.add_argument("--task", metavar="NAME", help="default: each task that has a judge or a reviews file")
     review.add_argument("--model", metavar="NAME", help="default: every model of the run")
+
+    _clean_arguments(add("clean", "free the space of old runs, and of stored replies if asked to", _clean))
 
     export = add("export", "write an accepted program as JSON for DSPy's own load()", _export)
     export.add_argument("snapshot", type=Path, metavar="SNAPSHOT")
@@ -143,6 +149,16 @@ def _report_arguments(report: argparse.ArgumentParser) -> None:
     report.add_argument("-v", "--verbose", action="store_true", help="print every table")
 
 
+def _clean_arguments(clean: argparse.ArgumentParser) -> None:
+    _add_folder_argument(clean)
+    clean.add_argument(
+        "--keep", type=int, default=_RECENT_RUNS, metavar="N", help="how many runs to keep. Default: %(default)s"
+    )
+    clean.add_argument(
+        "--replies-older-than", metavar="AGE", help="also remove these paid replies, such as 30d. Default: keep all"
+    )
+
+
 def _add_folder_argument(parser: argparse.ArgumentParser) -> None:
     help_text = "the eval folder. Default: the project's eval_dir, or the nearest .evals"
     parser.add_argument("--dir", "--eval-dir", type=Path, help=help_text)
@@ -170,6 +186,21 @@ def _about_runs(name: str, args: argparse.Namespace) -> int:
     args.dir = _eval_folder(args.dir)
     args.root, _ = find_project(Path.cwd())
     return int(getattr(commands, name)(args))
+
+
+def _clean(args: argparse.Namespace) -> int:
+    from pytest_connections.engine.cleaning import clean
+    from pytest_connections.engine.config import seconds_in
+
+    if args.keep < 0:
+        raise UsageError("--keep takes a count of 0 or more.")
+    cutoff = None
+    if args.replies_older_than is not None:
+        if (age := seconds_in(args.replies_older_than)) is None:
+            raise UsageError("--replies-older-than takes an age with its unit, such as 12h or 30d.")
+        cutoff = time.time() - age
+    print(printable("\n".join(clean(_eval_folder(args.dir), keep_runs=args.keep, replies_before=cutoff))))
+    return 0
 
 
 def _export(args: argparse.Namespace) -> int:
