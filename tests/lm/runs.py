@@ -1,7 +1,10 @@
 """A run of the gateway alone, with no program around it."""
 
+import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from pytest_connections._dspy.providers import build_request
 from pytest_connections.lm.budget import Budget
@@ -10,6 +13,9 @@ from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import NoReply
+
+# Seconds after which a test stops waiting for something that should have happened at once.
+DEADLINE = 30
 
 
 class GatewayRun:
@@ -50,3 +56,15 @@ class GatewayRun:
     @property
     def notes(self):
         return "\n".join(self.gateway.notes())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + DEADLINE
+    while not condition():
+        assert time.monotonic() < deadline, "The condition never came true."
+        time.sleep(0.002)
+
+
+def database(store):
+    """A connection to the store's file, for use in `with`."""
+    return closing(sqlite3.connect(store, isolation_level=None))

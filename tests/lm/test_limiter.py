@@ -1,8 +1,8 @@
 import random
 import threading
-import time
 
 from pytest_connections.lm.limiter import AdaptiveLimit, Limiter, Turn
+from tests.lm.runs import wait_until
 
 
 def limits(accepts, calls=3000, most=32):
@@ -41,8 +41,7 @@ def served(limiter, **places):
         for name, place in places.items():
             threads.append(threading.Thread(target=call, args=(limiter, place, lambda name=name: order.append(name))))
             threads[-1].start()
-            while len(limiter._waiting) < len(threads):
-                time.sleep(0.001)
+            wait_until(lambda: len(limiter._waiting) == len(threads))
     for thread in threads:
         thread.join()
     return order

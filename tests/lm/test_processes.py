@@ -6,11 +6,11 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 
+from tests.lm.runs import wait_until
 from tests.project import outcomes
 from tests.simulated import Raw
 
@@ -158,8 +158,7 @@ def test_after_kill_9_the_same_command_collects_its_batch(project, provider):
     provider.batch_api.held = True
     options = ["--eval-batch", "--eval-limit", 5, "--eval-rules", "oneshot", "--eval-lm", "model_type=responses"]
     with project.start(*options, after_calls=0) as process:
-        while not any(batch.polls for batch in provider.batch_api.batches) and process.poll() is None:
-            time.sleep(0.01)
+        wait_until(lambda: any(batch.polls for batch in provider.batch_api.batches) or process.poll() is not None)
         process.kill()
     provider.batch_api.held = False
     result = project.eval(*options)

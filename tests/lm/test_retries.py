@@ -1,39 +1,85 @@
 """Slow, silent, broken and dead servers."""
 
-import time
+import threading
+from types import SimpleNamespace
 
+import dspy
 import pytest
+from dspy import lm15
 
 from pytest_connections.lm import retries
+from pytest_connections.lm.providers.faults import Fault
 from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import CallFailed, Stopped
+from tests.lm.runs import DEADLINE, wait_until
 from tests.simulated import Provider, Raw
 from tests.simulated.dialects import Chat
 
 
-def test_retry_after_is_honoured(start, provider):
-    answers = ["Hello", Raw(429, "Slow down.", {"Retry-After": "0.2"})]
+def scripted_model(answer):
+    """A model whose every attempt runs `answer`, in the calling thread, so that a test can order the attempts."""
+
+    class Engine:
+        def complete(self, request):
+            return lm15.Response(None, "m", lm15.Message.assistant(answer()), "stop", lm15.Usage(1, 1))
+
+    return dspy.LM("scripted", engine=Engine())
+
+
+def timeout():
+    error = lm15.TransportError("no reply")
+    error.fault = Fault.TIMEOUT
+    return error
+
+
+def test_retry_after_is_honoured(start, provider, monkeypatch):
+    answers, waits = ["Hello", Raw(429, "Slow down.", {"Retry-After": "60"})], []
     provider.respond = lambda _: answers.pop()
     with start() as ask:
+        monkeypatch.setattr(ask.gateway._caller._stopping, "wait", waits.append)
         ask()
-    assert provider.requests[1].at - provider.requests[0].at >= 0.2
+    assert waits == [pytest.approx(60, abs=0.01)]
 
 
-def test_a_server_that_queues_its_calls_is_sent_fewer(start, provider, monkeypatch):
-    monkeypatch.setattr("tests.simulated.server.DELAY_SIGMA", 0)
-    provider.one_at_a_time, provider.delay = True, 0.1
-    with start("sim[timeout=0.35]") as ask:
-        assert all(isinstance(reply, Reply) for reply in ask.many(12))
-        assert ask.gateway.route(ask.lm).limit.limit <= 2
+def test_a_server_that_queues_its_calls_is_sent_fewer(start):
+    """Of eight calls at once, it answers four within the deadline."""
+    arrivals, first_wave = iter(range(99)), threading.Barrier(8, timeout=DEADLINE)
+
+    def answer():
+        if (arrival := next(arrivals)) < 8:
+            first_wave.wait()
+        if 4 <= arrival < 8:
+            wait_until(lambda: route.health.replies >= 4)
+            raise timeout()
+        return "Hello"
+
+    with start(scripted_model(answer)) as ask:
+        route = ask.gateway.route(ask.lm)
+        assert all(isinstance(reply, Reply) for reply in ask.many(8))
+    assert route.limit.limit == 2
 
 
-def test_a_silent_server_costs_one_deadline(start, provider):
-    provider.fault_rate, provider.faults = 1, ("silence",)
-    with start("sim[timeout=0.3]", patience=0.2, slots=4) as ask:
+def test_a_silent_server_costs_one_deadline(start, monkeypatch):
+    clock, attempts = SimpleNamespace(monotonic=lambda: 1), []
+    monkeypatch.setattr(retries, "time", clock)
+    deadline_passes = threading.Barrier(4, lambda: setattr(clock, "monotonic", lambda: 601), DEADLINE)
+
+    def answer():
+        attempts.append(deadline_passes.wait())
+        raise timeout()
+
+    with start(scripted_model(answer), slots=4) as ask:
         outcomes = ask.many(8)
-    assert provider.received == 4
-    assert all("(--eval-lm timeout=SECONDS). The provider has been down" in str(each) for each in outcomes)
+    assert len(attempts) == 4
+    assert all("The provider has been down for 600 s" in str(each) for each in outcomes)
+
+
+@pytest.mark.parametrize("fault", ["silence", "trickle"])
+def test_a_reply_that_never_ends_is_given_up_at_the_deadline(start, provider, fault):
+    provider.fault_rate, provider.faults = 1, (fault,)
+    with start("sim[timeout=0.1]", patience=0.05) as ask, pytest.raises(Stopped, match="timeout=SECONDS"):
+        ask()
 
 
 def test_a_reply_that_keeps_breaking_off_is_counted_and_given_up(start, provider):
@@ -75,19 +121,34 @@ def test_a_dead_model_leaves_a_live_one_playing(start, status, message):
 
 def test_an_outage_shorter_than_the_patience_costs_no_call(start, provider, monkeypatch):
     monkeypatch.setattr(retries, "LONGEST_WAIT", 0.002)
-    provider.respond = lambda _: Raw(503, "Down.") if 4 < provider.received < 150 else "Hello"
+    provider.respond = lambda _: Raw(503, "Down.") if 1 < provider.received < 150 else "Hello"
     with start() as ask:
+        ask()
         assert all(isinstance(reply, Reply) for reply in ask.many(12))
 
 
 def test_a_request_that_always_fails_fails_alone(start, provider):
-    provider.respond = lambda messages: Raw(500, "Oops.") if messages[0]["content"].endswith(" 0") else "Hello"
+    was_retried = threading.Event()
+
+    def respond(messages):
+        if provider.received == 2:
+            was_retried.set()
+        return Raw(500, "Oops.") if messages[0]["content"].endswith(" 0") else "Hello"
 
     def case(prompt):
-        # With no success after its first failure, it could not be told from an outage.
-        while not prompt.endswith(" 0") and provider.received < 2:
-            time.sleep(0.001)
+        # Until another call succeeds after its first failure, it cannot be told from an outage.
+        assert prompt.endswith(" 0") or was_retried.wait(DEADLINE)
         return ask(prompt)
 
+    provider.respond = respond
     with start() as ask:
         assert [type(outcome) for outcome in ask.many(4, case)] == [CallFailed, Reply, Reply, Reply]
+
+
+def test_429s_in_a_row_cut_the_calls_in_flight(start, provider):
+    provider.capacity = 4
+    with start(slots=16) as ask:
+        limit = ask.gateway.route(ask.lm).limit
+        provider.hold_until = lambda: limit.limit <= 4 or provider.bills or provider.refused > 200
+        assert all(isinstance(reply, Reply) for reply in ask.many(16))
+    assert (provider.peak, provider.refused <= 200) == (4, True)

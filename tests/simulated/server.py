@@ -38,8 +38,8 @@ class Seen(NamedTuple):
 class Provider:
     """`respond` maps messages to a text, to `(text, finish_reason)` or to a `Raw`. All can be changed live.
 
-    `models` are the entries of its /models, and `logprobs` returns what its /completions says of one token. With
-    `one_at_a_time` it queues its calls, as Ollama does.
+    `models` are the entries of its /models, and `logprobs` returns what its /completions says of one token.
+    Every reply waits until `hold_until()` is true, which lets a test order events without a delay.
     """
 
     respond: object
@@ -52,7 +52,7 @@ class Provider:
     keep_requests: bool = False
     models: list | None = None
     logprobs: object = None
-    one_at_a_time: bool = False
+    hold_until: object = None
     batch_api: BatchApi = field(default_factory=BatchApi)
     requests: list = field(default_factory=list)
     bills: list = field(default_factory=list)
@@ -85,7 +85,6 @@ class Provider:
 
     async def _run(self, ready):
         self._loop, self._closing = asyncio.get_running_loop(), asyncio.Event()
-        self._queue = asyncio.Lock()
         server = await asyncio.start_server(self._serve, "127.0.0.1", self.port, backlog=1024)
         self.port = server.sockets[0].getsockname()[1]
         ready.set()
@@ -101,10 +100,6 @@ class Provider:
                 method, path, _ = start.split()
                 if answer := self._other_than_a_call(method, path, raw):
                     _send(writer, Raw(*answer))
-                elif self.one_at_a_time:
-                    async with self._queue:
-                        if not reader.at_eof():  # the client has not given up
-                            await self._answer(path, headers, raw, writer)
                 else:
                     await self._answer(path, headers, raw, writer)
         except (ConnectionError, asyncio.IncompleteReadError, asyncio.CancelledError):
@@ -146,6 +141,8 @@ class Provider:
         self.in_flight += 1
         self.peak = max(self.peak, self.in_flight)
         try:
+            while self.hold_until and not self.hold_until():
+                await asyncio.sleep(0.002)
             if self.delay:
                 # Seeded by the request, so that two clients which ask the same things wait equally long.
                 rng = random.Random(zlib.crc32(repr(messages).encode()))

@@ -1,11 +1,11 @@
 """New weights under an old name are not scored with the old ones' replies, and the same weights resume for free."""
 
-import sqlite3
-from contextlib import closing
+import time
 
 import pytest
 
 from pytest_connections.lm.providers.models import make_lm
+from tests.lm.runs import database
 
 LISTINGS = {
     "llama.cpp": [{"id": "model.gguf", "owned_by": "llamacpp", "meta": {"size": 1}}],
@@ -98,7 +98,7 @@ def test_a_kept_compile_belongs_to_its_weights(is_reused, start):
 
 def test_replies_from_before_probes_are_reused_only_once_adopted(is_reused, store):
     is_reused(-2)
-    with closing(sqlite3.connect(store, isolation_level=None)) as db:
+    with database(store) as db:
         db.executescript("""
             UPDATE replies SET response = json_set(response, '$.weights', (SELECT listing FROM probes));
             DROP TABLE probes;
@@ -107,3 +107,42 @@ def test_replies_from_before_probes_are_reused_only_once_adopted(is_reused, stor
         assert (is_reused(-2), "cannot be shown to be the same" in is_reused.notes) == (False, True)
         db.executescript("DELETE FROM replies WHERE rowid > 1; UPDATE probes SET weights = listing;")
     assert (is_reused(-2), is_reused(-3)) == (True, False)
+
+
+def ollama(modified):
+    return [
+        {"id": "other:latest", "owned_by": "library"},
+        {"id": "sim:latest", "owned_by": "library", "created": modified},
+    ]
+
+
+def llama_cpp(size):
+    return [
+        {"id": "a.gguf", "owned_by": "llamacpp", "created": time.time(), "meta": {"size": size, "n_ctx": time.time()}}
+    ]
+
+
+def vllm(root):
+    return [{"id": "sim", "owned_by": "vllm", "created": time.time(), "root": f"/models/{root}"}]
+
+
+@pytest.mark.parametrize("listing", [ollama, llama_cpp, vllm])
+def test_other_weights_behind_one_name_give_other_replies(start, provider, listing):
+    reused = []
+    for weights in (1, 1, 2, 1):
+        provider.models, provider.respond = listing(weights), lambda _, weights=weights: str(weights)
+        provider.logprobs = lambda: [-1.0]
+        with start() as ask:
+            reused.append(ask().reused)
+            assert (ask().response.text, "has changed" in ask.notes) == (str(weights), weights == 2)
+    assert reused == [False, True, False, True]
+    with start(offline=True) as ask:
+        assert ask().response.text == "2"
+
+
+def test_an_unknown_servers_changing_listing_costs_nothing(start, provider):
+    for created in (1, 2):
+        provider.models = [{"id": "sim", "owned_by": "someone", "created": created}]
+        with start() as ask:
+            ask()
+    assert provider.received == 1

@@ -1,70 +1,19 @@
-"""--eval-batch, against mocks of the three providers' batch APIs."""
+"""What becomes of a batch once it is sent, against mocks of the three providers' batch APIs."""
 
-import sqlite3
 import threading
 import time
-from contextlib import closing
 
 import pytest
 
-from pytest_connections._util.errors import UsageError
-from pytest_connections.lm.batch import queue, sender, sizing
+from pytest_connections.lm.batch import queue
 from pytest_connections.lm.misses import Miss, miss_in
-from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.reply import Reply
-from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
+from pytest_connections.lm.stops import CallFailed, Stopped
 from tests.lm import shapes
+from tests.lm.batch.apis import each_api, two_steps
+from tests.lm.runs import database, wait_until
 from tests.simulated import Raw
 from tests.simulated.batches import EXPIRED, Batch
-
-MODELS = {
-    "openai": "gpt-4o-mini[model_type=responses,",
-    "anthropic": "claude-haiku-4-5[",
-    "gemini": "gemini-2.5-flash[",
-}
-each_api = pytest.mark.parametrize("api", MODELS)
-
-
-@pytest.fixture
-def run(start, provider, monkeypatch):
-    for name, seconds in (("QUIET", 0.05), ("_TICK", 0.002)):
-        monkeypatch.setattr(sender, name, seconds)
-    monkeypatch.setattr(queue, "FIRST_POLL", 0.002)
-    # U+2028 ends a line for `str.splitlines`, though not in JSON Lines.
-    provider.respond = lambda messages: f"On\u2028{messages[-1]['content']}"
-
-    def run(api, **policy):
-        return start(f"{api}/{MODELS[api]}api_base={provider.url}]", **{"batch": True} | policy)
-
-    return run
-
-
-def two_steps(ask):
-    return lambda prompt: ask(ask(prompt).response.text)
-
-
-def wait_until(condition):
-    while not condition():
-        time.sleep(0.002)
-
-
-@each_api
-def test_a_two_step_program_is_two_batches_at_half_price(run, provider, api):
-    with run(api) as ask:
-        replies = ask.many(12, two_steps(ask))
-    assert [reply.response.text for reply in replies] == [f"On\u2028On\u2028Question {n}" for n in range(12)]
-    assert (provider.batch_api.sizes, provider.received, ask.budget.total.calls) == ([12, 12], 0, 24)
-    with run(api, batch=False) as later:
-        assert {(reply.reused, reply.seconds) for reply in [*later.many(12)]} == {(True, None)}
-    with run(api, batch=False, since=time.time()) as direct:
-        direct.many(12, two_steps(direct))
-    assert ask.budget.total.cost == pytest.approx(direct.budget.total.cost / 2)
-
-
-def test_alike_requests_are_one_entry(run, provider):
-    with run("openai") as ask:
-        ask.many(6, lambda prompt: ask(str(int(prompt[-1]) % 2)))
-    assert provider.batch_api.sizes == [2]
 
 
 @each_api
@@ -82,7 +31,7 @@ def test_tomorrow_the_same_command_collects_and_submits_nothing_twice(run, provi
         wait_until(lambda: len(mock.batches) == 2 and "batch of 4 requests running" in ask.gateway.status())
     cases.join()
     assert "still open" in ask.notes
-    with closing(sqlite3.connect(store, isolation_level=None)) as db:
+    with database(store) as db:
         db.execute("UPDATE replies SET created = created - 86400")
     with run(api, batch=False) as ask:
         assert "awaits collection" in ask.notes
@@ -99,8 +48,10 @@ def test_a_bad_key_does_not_lose_an_open_batch(run, provider, monkeypatch):
     mock = provider.batch_api
     mock.held = True
     with run("openai") as ask:
-        threading.Thread(target=ask.many, args=(2,)).start()
+        cases = threading.Thread(target=ask.many, args=(2,))
+        cases.start()
         wait_until(lambda: "running" in ask.gateway.status())
+    cases.join()
     mock.held = False
     with monkeypatch.context() as patch:
         patch.setattr(mock, "answer", lambda *_: (401, {"error": {"message": "No"}}))
@@ -132,60 +83,6 @@ def test_a_filtered_entry_is_a_miss_and_costs_the_others_nothing(run, provider):
     provider.respond = lambda messages: ("", "SAFETY") if messages[-1]["content"].endswith("0") else "Hello"
     with run("gemini") as ask:
         assert [miss_in(reply.response) for reply in ask.many(2)] == [Miss.FILTERED, None]
-
-
-@each_api
-def test_a_batch_is_split_to_fit_the_accounts_quota(run, provider, api):
-    provider.batch_api.quota = 4
-    with run(api, patience=0.05) as ask:
-        assert all(isinstance(reply, Reply) for reply in ask.many(8))
-    assert len(provider.bills) == 8
-
-
-@pytest.mark.parametrize("limits", [(3, 1e9), (99, 2000)])
-def test_a_batch_is_split_at_the_documented_limits(run, provider, monkeypatch, limits):
-    monkeypatch.setitem(sizing.LIMITS, "anthropic", limits)
-    with run("anthropic") as ask:
-        ask.many(7)
-    assert provider.batch_api.sizes == [3, 3, 1]
-
-
-def test_a_batch_that_the_cap_cannot_cover_is_not_submitted(run, provider):
-    with run("anthropic", max_cost=0.0001) as ask:
-        outcomes = ask.many(20)
-    assert ({outcome.cause for outcome in outcomes}, provider.batch_api.sizes) == ({StopCause.COST_CAP}, [])
-
-
-def test_under_a_tight_cap_a_small_batch_shows_what_the_rest_will_cost(run, provider):
-    with run("anthropic", max_cost=0.05) as ask:
-        assert all(isinstance(reply, Reply) for reply in ask.many(20))
-    assert provider.batch_api.sizes == [2, 18]
-
-
-def test_long_replies_do_not_pass_the_cap(run, provider):
-    provider.respond = lambda _: "word" * 4000
-    with run("anthropic", max_cost=0.05) as ask:
-        ask.many(20)
-    assert (0.04 < ask.budget.total.cost < 0.061, ask.gateway.stopped.cause) == (True, StopCause.COST_CAP)
-
-
-@each_api
-def test_passing_429s_do_not_split_a_batch(run, provider, api):
-    provider.batch_api.refusals = 3
-    with run(api) as ask:
-        ask.many(8, two_steps(ask))
-    assert provider.batch_api.sizes == [8, 8]
-
-
-def test_batches_grow_again_once_the_quota_has_room(run, provider):
-    def free_the_quota(_):
-        provider.batch_api.quota = None
-        return "Hello"
-
-    provider.batch_api.quota, provider.respond = 2, free_the_quota
-    with run("openai") as ask:
-        ask.many(16)
-    assert provider.batch_api.sizes == [16, 8, 4, 2, 4, 8, 2]  # the first three fail, unbilled
 
 
 def test_a_429_that_never_passes_stops_the_model(run, provider):
@@ -293,24 +190,7 @@ def test_an_entry_that_failed_with_a_bill_is_charged(run, provider, api, failed)
     assert ask.budget.total.cost == pytest.approx(len(provider.batch_api.batches) * full_price / 2)
 
 
-def test_stop_is_refused_for_openai_before_anything_is_sent(run, start, provider):
-    model = f"openai/gpt-4o-mini[model_type=responses,stop=END,api_base={provider.url}]"
-    with pytest.raises(UsageError, match="cannot take the setting `stop`"), start(model, batch=True):
-        pass
-    with run("openai") as ask, pytest.raises(Stopped, match="cannot take the setting `stop`"):
-        ask(lm=ask.lm.copy(stop=["END"]))
-    assert provider.batch_api.sizes == []
-
-
 def test_a_server_without_the_api_stops_the_model(run, provider, monkeypatch):
     monkeypatch.setattr(provider.batch_api, "answer", lambda *_: None)
     with run("anthropic") as ask, pytest.raises(Stopped, match="HTTP 404"):
         ask()
-
-
-def test_a_model_with_no_batch_api_is_refused_but_a_programs_own_is_called(run, start, provider):
-    with pytest.raises(UsageError, match="--eval-batch cannot be used with sim"), start(batch=True):
-        pass
-    with run("openai") as ask:
-        assert ask(lm=make_lm("sim", {}, provider.url)).seconds > 0
-        assert "at its full price" in ask.notes

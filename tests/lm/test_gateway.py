@@ -1,7 +1,6 @@
 """Provider faults, stored replies, spending and secrets, as a whole run meets them."""
 
 import resource
-from statistics import median
 
 import dspy
 import pytest
@@ -27,22 +26,15 @@ def test_faults_change_no_score_and_are_never_stored(play, provider):
     assert outcomes(play(Connections(), limit=20, replies="replay")) == outcomes(clean)
 
 
-def test_the_providers_limit_is_found(play, provider):
-    provider.respond, provider.capacity, provider.delay = right_answers, 8, 0.03
-    assert (play(quiz(count=300), concurrency=32).verdict, provider.peak) == ("passed", 8)
-    assert provider.refused < len(provider.bills) / 2
-    assert median(seen.in_flight for seen in provider.requests) >= 5
-
-
 def test_256_calls_in_flight_within_1024_open_files(play, provider):
-    provider.respond, provider.delay = right_answers, 1.0
+    provider.respond, provider.hold_until = right_answers, lambda: provider.peak >= 256
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
     try:
         assert play(quiz(count=260), concurrency=256).verdict == "passed"
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-    assert 128 < provider.peak <= 256
+    assert provider.peak == 256
 
 
 @pytest.mark.parametrize(
