@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pytest_connections.lm.providers.faults import ADVICE, POSSIBLY_BILLED, REQUEST_FAULTS, Failure, Fault
-from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
+from pytest_connections.lm.stops import CallFailed, PromptTooLong, StopCause, Stopped
 
 # The backoff's first and longest waits, in seconds.
 FIRST_WAIT = 0.25
@@ -110,6 +110,8 @@ class Retries:
         if fault in ADVICE:
             variable = f" in {self._key_variable}" if self._key_variable else ""
             raise health.stop(f"{failure.description}. {ADVICE[fault].format(variable=variable)}")
+        if fault is Fault.TOO_LONG:
+            raise PromptTooLong(failure.description)
         if fault in REQUEST_FAULTS:
             raise CallFailed(failure.description)
 

@@ -29,6 +29,10 @@ class CallFailed(NoReply):
     """This call failed for good, though others may not. Its case is an error."""
 
 
+class PromptTooLong(CallFailed):
+    """The request does not fit in the model's context. A search can go on without the prompt that caused it."""
+
+
 class Stopped(NoReply):
     """The run, or one of its models, makes no more calls. The message says why, and what to do."""
 

@@ -10,11 +10,13 @@ from typing import Any
 
 import dspy
 
+from pytest_connections.lm.stops import PromptTooLong
 from pytest_connections.optimize import candidates
 from pytest_connections.optimize.candidates import FEW, MANY, SOME, Attempt, Demos
 from pytest_connections.optimize.halving import Entrant, Play, race
 from pytest_connections.optimize.mipro import TRIALS, URGENT, ParallelMIPROv2, nothing_to_learn_from
 from pytest_connections.optimize.workload import race_plays, survey_plays, wins_wanted
+from pytest_connections.runtime.call_log import current_log
 from pytest_connections.snapshots.program import SavedProgram
 from pytest_connections.snapshots.seen import not_shown
 
@@ -91,8 +93,10 @@ class Race(ParallelMIPROv2):
             except dspy.AdapterParseError:
                 return Attempt(example, 0.0, is_won=False, steps=[])
             trace = list(dspy.settings.trace)
-            score = self.metric(example, prediction)
-            is_won = bool(self.metric(example, prediction, trace))  # which may cut steps out of the trace
+            score = float(self.metric(example, prediction))
+            verdict = self.metric(example, prediction, trace)  # which may cut steps out of the trace
+        # A metric may give a Prediction, which is true even if its score is 0.
+        is_won = bool(verdict.score if isinstance(verdict, dspy.Prediction) else verdict)
         steps = [
             [dspy.Example(augmented=True, **inputs, **outputs) for caller, inputs, outputs in trace if caller is each]
             for each in player.predictors()
@@ -121,7 +125,7 @@ class Race(ParallelMIPROv2):
 
         def play(plays: list[Play]) -> list[float | None]:
             self._on_phase(f"racing: {len(scores)} of {budget} plays")
-            jobs = [partial(self._worth, programs[who], examples[where]) for who, where in plays]
+            jobs = [partial(self._worth, programs[who], examples[where], is_source=not who) for who, where in plays]
             results = [future.result() for future in [self._submit(job, TRIALS) for job in jobs]]
             scores.extend(results)
             return results
@@ -165,9 +169,18 @@ class Race(ParallelMIPROv2):
         is_fair = not_shown(self._task, prompts)
         return [example for example in [*valset, *spare] if is_fair(example)]
 
-    def _worth(self, program: dspy.Module, example: dspy.Example) -> float | None:
-        """The score of one play, with the task's finer scores to break ties."""
-        scores = self._play(program, example).scores
+    def _worth(self, program: dspy.Module, example: dspy.Example, *, is_source: bool) -> float | None:
+        """The score of one play, with the task's finer scores to break ties. None if the prompt does not fit."""
+        with current_log().part() as log:
+            try:
+                scores = self._play(program, example).scores
+            except PromptTooLong:
+                if is_source:
+                    raise
+                for call in log.calls:
+                    if isinstance(call.failure, PromptTooLong):
+                        call.failure = None  # any failure that stays in the log ends the compile
+                return None
         finer = [scores[name] for name in self._task.scores if name in scores]
         return scores["score"] + TIE_BREAK * fmean(finer or [scores["score"]])
 

@@ -11,6 +11,7 @@ from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.split import split
 from pytest_connections.optimize.workload import forecast
 from tests.optimize.quiz import answerer, questions, quiz, respond
+from tests.simulated import Raw
 from tests.simulated.player import field, tagged
 
 RACE = {"optimize": True, "optimizer": "race", "split": (60, 40, 20)}
@@ -89,3 +90,29 @@ def test_under_a_graded_metric_the_demos_are_the_best_traces(run, provider, fold
     run(task, **RACE)
     surveyed = [int(sample.example.answer) for sample in split(task, 0, RACE["split"]).train[:20]]
     assert [demo.answer for demo in compiled(folder).demos] == [str(max(1 + number % 50 for number in surveyed))]
+
+
+@pytest.mark.parametrize("as_returned", [float, lambda score: dspy.Prediction(score=float(score), feedback="So.")])
+def test_a_wrong_answer_is_no_demo_however_the_metric_returns_its_score(run, provider, as_returned):
+    provider.respond = model(lambda number, shown: str(number) if number % 2 else "?")
+    run(quiz(examples=questions(120), metric=lambda example, said: as_returned(said.answer == example.answer)), **RACE)
+    asked = [seen.messages for seen in provider.requests if "`answer` (" in seen.messages[0]["content"]]
+    demos = {field("answer", message["content"]) for messages in asked for message in messages[2::2]}
+    assert demos
+    assert "?" not in demos
+
+
+def test_a_candidate_that_overflows_the_context_drops_out(run, provider, folder):
+    reply = model(lambda number, shown: str(number) if len(shown) > 1 or number % 4 == 0 else "?")
+    refused = []
+
+    def in_a_small_context(messages):
+        if json.dumps(messages).count("Question") > 12:
+            refused.append(messages)
+            return Raw(400, "This model's maximum context length is 512 tokens.")
+        return reply(messages)
+
+    provider.respond = in_a_small_context
+    result = run(quiz(examples=questions(120)), **RACE)
+    assert (result.verdict, len(compiled(folder).demos), len(refused) > 2) == ("passed", 1, True)
+    assert run(quiz(examples=questions(120)), **RACE).usage.calls == 0
