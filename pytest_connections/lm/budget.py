@@ -16,7 +16,7 @@ NO_RESERVATION = 0
 
 # After n replies to requests of its length, a call is expected to cost (1 + _CAUTION / n) times the dearest of them.
 _CAUTION = 20
-_GIVE_A_PRICE = "Give it with --eval-price INPUT,OUTPUT (dollars per million tokens)."
+_GIVE_A_PRICE = "Set --eval-price to INPUT,OUTPUT in dollars per million tokens."
 
 
 class _CostHistory:

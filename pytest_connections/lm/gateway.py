@@ -128,7 +128,7 @@ class Gateway:
                 partial(self._buy, route, request, key, options), options
             )
         if reply.cost is None:
-            self._notices.note(f"The cost of {route.name} is unknown. Give its price with --eval-price.")
+            self._notices.note(f"The cost of {route.name} is unknown. Set --eval-price to count it.")
         return reply
 
     def embed(

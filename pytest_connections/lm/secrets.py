@@ -32,7 +32,10 @@ class UnknownSecret(LookupError):
 
 
 class Secrets:
-    """The values of variables and settings whose names mark them as secret, and the passwords in URLs."""
+    """Knows this process's secrets, and removes them from text.
+
+    A secret is the value of a variable, setting or header whose name marks it as one, or the password in a URL.
+    """
 
     def __init__(self) -> None:
         # Each spelling of a secret, longest first, and its placeholder. Replaced whole, since threads read it.
@@ -40,10 +43,11 @@ class Secrets:
         self.add_environment()
 
     def add_environment(self) -> None:
-        """Call it again once the user's code may have set variables, as `load_dotenv` does."""
+        """Learn the secrets in the environment. Call it again after user code such as `load_dotenv`."""
         self.add_settings(dict(sorted(os.environ.items())))
 
     def add_settings(self, settings: Mapping[str, Any]) -> None:
+        """Learn the secrets in a model's settings, at any depth."""
         for name, value in settings.items():
             if isinstance(value, Mapping) and name.endswith(("headers", "query")):
                 for header, text in value.items():
@@ -59,6 +63,7 @@ class Secrets:
                     self.add_url(value, name)
 
     def add_url(self, url: str, name: str = "URL") -> None:
+        """Learn the password and any secret parameters in a URL."""
         try:
             parts = urlsplit(url)
         except ValueError:
@@ -68,6 +73,7 @@ class Secrets:
         self.add_settings(dict(parse_qsl(parts.query)))
 
     def add(self, name: str, value: str) -> None:
+        """Learn one secret, and how it is spelt in a URL, in JSON and in a `repr`."""
         value = encodable(value.strip())
         if len(value) < _SHORTEST or value in self._placeholders:
             return
@@ -76,6 +82,7 @@ class Secrets:
         self._placeholders = dict(sorted(found.items(), key=lambda pair: (-len(pair[0]), pair[0])))
 
     def scrub(self, text: str) -> str:
+        """Return the text with `MASK` in place of every known secret, URL login and `api_key=` value."""
         for value in self._placeholders:
             text = text.replace(value, MASK)
         if "@" in text:
@@ -83,7 +90,7 @@ class Secrets:
         return _KEY_SETTING.sub(rf"\1{MASK}", text) if "key=" in text else text
 
     def scrub_data(self, data: Any) -> Any:
-        """JSON data with every text in it scrubbed, keys included."""
+        """Return JSON data with every text in it scrubbed, keys included."""
         if isinstance(data, str):
             return self.scrub(data)
         if isinstance(data, dict):
@@ -93,7 +100,7 @@ class Secrets:
         return data
 
     def found_in(self, data: Any) -> str | None:
-        """The name of a secret whose value stands in this JSON data, if any does.
+        """Return the name of a secret whose value stands in this JSON data, if any does.
 
         `scrub` masks all that might be a secret, which is right for a transcript. This is for programs and data, which
         must stay as they are, so it leaves out two things that give nothing away: a value that the secret's own name
@@ -107,11 +114,11 @@ class Secrets:
         return None
 
     def mask_values(self, data: Any) -> Any:
-        """JSON data, such as a class's name, with only those secrets masked that `found_in` finds."""
+        """Return JSON data scrubbed if `found_in` finds a secret in it, and otherwise as it is."""
         return self.scrub_data(data) if self.found_in(data) else data
 
     def conceal(self, json_text: str) -> str:
-        """The text with each secret's name in place of its value. `reveal` undoes it exactly."""
+        """Return JSON text with each secret's name in place of its value, for the store. `reveal` undoes it."""
         present = [value for value in self._placeholders if value in json_text]
         if not present:
             return json_text
@@ -119,6 +126,7 @@ class Secrets:
         return re.sub(pattern, lambda match: f"\x1e{self._placeholders[match[0]]}\x1e", json_text)
 
     def reveal(self, text: str) -> str:
+        """Put back the values that `conceal` took out. Raises `UnknownSecret` if one has changed since."""
         if "\x1e" not in text:
             return text
         values = {placeholder: value for value, placeholder in self._placeholders.items()}
@@ -129,6 +137,7 @@ class Secrets:
 
 
 def is_secret_name(name: str) -> bool:
+    """Whether the name of a variable or setting marks its value as a secret."""
     return bool(_SECRET_NAME.search(name))
 
 
@@ -150,12 +159,12 @@ def _in_json(text: str) -> str:
 
 
 def _checksum(value: str) -> str:
-    """Enough to notice that a variable has changed, and too little to confirm a guess at it."""
+    """Return a hash that is long enough to show that a secret has changed, and too short to confirm a guess at it."""
     return hashlib.sha256(value.encode()).hexdigest()[:4]
 
 
 def basic_auth(url: str) -> str | None:
-    """The login of a URL, as HTTP's basic scheme sends it."""
+    """Return the login of a URL, as HTTP's basic scheme sends it."""
     parts = urlsplit(url)
     if parts.username is None:
         return None
@@ -163,10 +172,11 @@ def basic_auth(url: str) -> str | None:
 
 
 def without_login(url: str) -> str:
+    """Return a URL without its user name and password."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
 def public(url: str) -> str:
-    """A URL that is safe to show: no login and no query."""
+    """Return a URL in a form that is safe to show: without its login and query."""
     return without_login(url).partition("?")[0].rstrip("/")

@@ -68,6 +68,38 @@ def test_bad_output_that_comes_as_an_error_is_a_miss_and_is_paid_for_once(play, 
         assert (provider.received > 0) == is_first
 
 
+def test_a_model_whose_output_fails_half_the_time_scores_half(play, provider):
+    failed = shapes.reply("anthropic", "", stop_reason="schema_enforcement_failed")
+    # A second draw of any request would be right.
+    seen = set()
+
+    def respond(messages):
+        is_first_draw = str(messages) not in seen
+        seen.add(str(messages))
+        is_hard = any(f"q{n}" in messages[-1]["content"] for n in (1, 2))
+        return failed if is_hard and is_first_draw else right_answers(messages)
+
+    provider.respond = respond
+    run = play(quiz(count=4), model=f"anthropic/claude-haiku-4-5[api_base={provider.url}]")
+    assert sorted(case.success for case in run.cases) == [False, False, True, True]
+
+
+def test_an_unknown_ending_is_an_error_only_if_the_program_has_no_answer(play, provider):
+    def respond(messages):
+        return ("<answ" if "q1" in messages[-1]["content"] else right_answers(messages)), "novel"
+
+    provider.respond = respond
+    for calls in (4, 0):  # The fourth is DSPy's second try, in JSON.
+        run = play(quiz(count=3))
+        errors = [case.error for case in run.cases if case.error]
+        assert (run.verdict, provider.received, sum(bool(case.success) for case in run.cases)) == (
+            "incomplete",
+            calls,
+            2,
+        )
+        assert ["ended with 'novel'" in error for error in errors] == [True]
+
+
 def test_reused_replies_cost_nothing_and_distort_nothing(play, provider):
     first, again = play(Connections(), limit=5), play(Connections(), limit=5)
     assert (provider.received, again.usage.calls, again.usage.replayed, again.usage.cost) == (
