@@ -11,17 +11,14 @@ from typing import Any
 from pytest_connections._util.errors import CompileError, UsageError
 from pytest_connections._util.keywords import with_keywords
 from pytest_connections._util.option import Option
-from pytest_connections.engine.collector import Collector, secrets_of
+from pytest_connections.engine.collector import secrets_of
 from pytest_connections.engine.config import DEFAULT_CONCURRENCY, OPTIONS, Config, read_config, remove_old_run_file
-from pytest_connections.engine.evaluation import Evaluation, NotPlayed, open_gateway
-from pytest_connections.engine.planning import make_plan
 from pytest_connections.engine.process import fewer_collections, keep_dspy_offline, signals_as_interrupts
 from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.project import SNAPSHOT_FOLDER, find_project
+from pytest_connections.engine.session import NotPlayed, Session
 from pytest_connections.engine.variants import Job, build_task, in_shard, jobs_of, snapshots_of
-from pytest_connections.lm.budget import Budget
 from pytest_connections.lm.secrets import Secrets
-from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.run import Run, Verdict
 from pytest_connections.task import TaskSource
@@ -142,22 +139,18 @@ def _jobs(sources: list[TaskSource], config: Config, secrets: Secrets) -> list[J
 
 def _run(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
     progress = _KeywordProgress(sys.stderr, in_place="ipykernel" in sys.modules or sys.stderr.isatty())
-    budget = Budget(config.max_cost)
-    gateway = open_gateway(jobs, config, budget, secrets)
-    collector = Collector(make_plan(jobs, config, gateway), config, budget, secrets, progress.say)
     choose = config.optimizer if callable(config.optimizer) else lambda recipe: None
-    evaluation = Evaluation(jobs, config, gateway, collector, progress, choose_optimizer=choose)
+    session = Session(jobs, config, secrets, progress, choose_optimizer=choose)
     interrupted = False
     try:
-        for count, error in enumerate(_play(jobs, evaluation, collector)):
-            if not count:  # the others are most likely its like, and the report lists them
+        for count, error in enumerate(_play(jobs, session)):
+            if not count:  # print only the first traceback: the rest usually have the same cause
                 progress.say(printable(secrets.scrub("".join(traceback.format_exception(error)))))
     except KeyboardInterrupt:
         interrupted = True
-        collector.stop(Stopped(StopCause.INTERRUPTED, "The run was interrupted."))
     finally:
-        evaluation.close(interrupted=interrupted)
-    written = collector.write(collector.judge(evaluation.complete(collector.gather())))
+        session.close(interrupted=interrupted)
+    written = session.finish()
     for line in written.lines:
         progress.say(one_line(line))
     if interrupted:
@@ -172,20 +165,20 @@ def _run(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
     return result
 
 
-def _play(jobs: list[Job], evaluation: Evaluation, collector: Collector) -> Iterator[BaseException]:
-    """Yields the exceptions of the user's code."""
+def _play(jobs: list[Job], session: Session) -> Iterator[BaseException]:
+    """Play the jobs in order, and yield each exception of the user's code."""
+    assert session.collector
     upcoming = iter(jobs)
     for job in jobs:
         try:
-            result = evaluation.result(job, upcoming)
+            result = session.result(job, upcoming)
         except (NotPlayed, CompileError):
-            if evaluation.has_stopped():
+            if session.has_stopped():
                 return
         except Exception as error:
             yield error
         else:
             if result.exception:
-                collector.fail(f"{job.planned.task} {job.planned.id} ({result.case.error})")
+                session.collector.fail(f"{job.planned.task} {job.planned.id} ({result.case.error})")
                 yield result.exception
-        evaluation.scheduler.release(job)
-        evaluation.scheduler.show_progress()
+        session.release(job)

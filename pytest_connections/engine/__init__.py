@@ -1,1 +1,1 @@
-"""A run, with no pytest: config -> plan -> scheduler -> collector -> `Run`."""
+"""A run, with no pytest: config -> jobs -> plan -> scheduler -> collector -> `Run`. Start at session.py."""

@@ -24,7 +24,7 @@ from pytest_connections.results.calls import Asker
 from pytest_connections.results.comparison.baseline import check_baselines
 from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import misfit_shown_by
-from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Run, by_arm
+from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Run, Verdict, by_arm
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import dollars, listed
 from pytest_connections.storage.baselines import read_baselines, update_baselines
@@ -135,7 +135,7 @@ class Collector:
 
     def stop(self, stopped: Stopped, *, whole_run: bool = True) -> None:
         if stopped.cause is StopCause.UNMEASURABLE:
-            self.disqualify(stopped.message.removeprefix("The compile stopped: "))
+            self.disqualify(stopped.message)
         elif stopped.cause is not StopCause.TESTS_FAILED:
             self._stopped = self._stopped or stopped
         if whole_run:
@@ -180,7 +180,19 @@ class Collector:
         arm = planned.model_copy(update={"skipped": skipped, "judge": ", ".join(sorted(judges)) or planned.judge})
         return self._early.recorded(arm) if self._early else arm
 
-    def judge(self, run: Run) -> Run:
+    def finish(self, resume: str | None = None, run: Run | None = None) -> Written:
+        """Judge the run and write it.
+
+        Args:
+            resume: The command to show if the run turns out to be incomplete.
+            run: The gathered run, if its compiles or its estimate have been added to it.
+        """
+        judged = self._judge(run or self.gather())
+        if judged.verdict is Verdict.INCOMPLETE and self._config.replies != "replay" and not judged.estimate:
+            judged = judged.model_copy(update={"resume": resume})
+        return self._write(judged)
+
+    def _judge(self, run: Run) -> Run:
         config = self._config
         if run.estimate:
             return judge(run)
@@ -189,7 +201,7 @@ class Collector:
         )
         return with_earlier(judged, self._baselines, config.dir)
 
-    def write(self, run: Run) -> Written:
+    def _write(self, run: Run) -> Written:
         path = kept_path(run, self._config.dir) if self._keeps_runs else None
         with self._until_written:
             problems = self._outputs.write(run, path)

@@ -2,9 +2,9 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
@@ -29,8 +29,9 @@ _MOST_THREADS = 1024
 
 
 class Compiles:
+    """Gives each variant its program, compiling it first if need be. Making one raises `UsageError` for bad options."""
+
     def __init__(self, jobs: list[Job], config: Config, gateway: Gateway, choose: ChooseOptimizer) -> None:
-        """Refuses what it can before any spending."""
         self._jobs = jobs
         self._config = config
         self._gateway = gateway
@@ -46,7 +47,7 @@ class Compiles:
         self._waited_for: set[Variant] = set()
         self._accepted_planned: dict[Variant, int] = defaultdict(int)
         self.side_cases: dict[Variant, list[Case]] = defaultdict(list)
-        """The results of the jobs that `run` returns. They are neither tests nor part of the run."""
+        """The results of the jobs that `side_jobs` returns. They are neither tests nor part of the run."""
 
     def runner_of(self, variant: Variant) -> Runner | None:
         """What runs a variant's program, or None while it has none. It is made late, after the user's fixtures."""
@@ -59,45 +60,48 @@ class Compiles:
                 self._runners[variant] = _runner_with(saved, variant)
         return self._runners.get(variant)
 
-    def gives_away(self, job: Job) -> bool:
+    def is_leaked_by_demos(self, job: Job) -> bool:
+        """Whether a demo of the compiled program gives this job's answer away."""
         compiled = self._compiled(job.variant)
         return compiled is not None and job.sample.key not in compiled.keys
 
-    def is_awaited_by(self, jobs: Iterable[Job]) -> bool:
-        return any(job.variant.recipe and job.variant not in self._waited_for for job in jobs)
+    def awaited_by(self, jobs: Iterable[Job]) -> list[Variant]:
+        """The variants of these jobs that have yet to be compiled."""
+        variants = dict.fromkeys(job.variant for job in jobs)
+        return [variant for variant in variants if variant.recipe and variant not in self._waited_for]
 
-    def run(
-        self, variants: Collection[Variant], wait: Callable[[Iterable[Future[Any]]], None]
-    ) -> list[tuple[Job, Runner]]:
-        """Compile those that need it. Returns the jobs for the accepted programs that the new ones must match."""
-        wanted = [each for each in self._optimizations if each in variants and each not in self._waited_for]
-        if not wanted:
-            return []
-        if self._config.estimate:
-            self._waited_for.update(wanted)
-            firsts = [next(job for job in self._jobs if job.variant is variant) for variant in wanted]
-            return [
-                (job, Runner(job.variant.task, job.planned.model))
-                for first in firsts
-                for job in pilot_of_helpers(first)
-            ]
-        noise = io.StringIO()
-        # DSPy's optimizers print, log and draw progress bars, with no switch to turn that off.
-        with redirect_stdout(noise), redirect_stderr(noise):
-            for variant in wanted:
-                if variant not in self._futures:  # else a timeout ended the wait, and the compile went on
-                    self._futures[variant] = in_a_thread(partial(self._optimizations[variant].compile, self._pool))
-            wait(self._futures[variant] for variant in wanted)
-        self._waited_for.update(wanted)
-        with suppress(OSError):  # a replay may have no right to write
-            write_whole(self._config.dir / "optimizer.log", self._gateway.secrets.scrub(noise.getvalue()))
-        return [job for variant in wanted for job in self._jobs_for_the_accepted(variant)]
+    @contextmanager
+    def running(self, variants: list[Variant]) -> Iterator[list[Future[Compiled]]]:
+        """Start these compiles side by side. Wait for them in the block, which sends their output to a log file."""
+        if not variants or self._config.estimate:
+            yield []
+        else:
+            output = io.StringIO()
+            # DSPy's optimizers print, log and draw progress bars, with no switch to turn that off.
+            with redirect_stdout(output), redirect_stderr(output):
+                for variant in variants:
+                    if variant not in self._futures:  # else a test's timeout ended an earlier wait, and it ran on
+                        self._futures[variant] = in_a_thread(partial(self._optimizations[variant].compile, self._pool))
+                yield [self._futures[variant] for variant in variants]
+            with suppress(OSError):  # a replay may have no right to write
+                write_whole(self._config.dir / "optimizer.log", self._gateway.secrets.scrub(output.getvalue()))
+        self._waited_for.update(variants)
+
+    def side_jobs(self, variants: list[Variant]) -> list[tuple[Job, Runner]]:
+        """What to play beside these compiles: the accepted programs that they must match, or an estimate's pilots."""
+        if not self._config.estimate:
+            return [job for variant in variants for job in self._jobs_for_the_accepted(variant)]
+        firsts = [next(job for job in self._jobs if job.variant is variant) for variant in variants]
+        return [(job, Runner(job.variant.task, job.planned.model)) for each in firsts for job in pilot_of_helpers(each)]
 
     def raise_any_failure(self, variant: Variant) -> None:
+        """Raise what ended a variant's compile. A provider's failure stops the run, and is no fault of the program."""
         try:
             if variant in self._futures:
                 self._futures[variant].result()
-        except (CallFailed, Stopped) as error:  # the provider's failure must not pass for a bad candidate
+        except (CallFailed, Stopped) as error:
+            if isinstance(error, Stopped) and error.cause is StopCause.UNMEASURABLE:
+                raise
             raise Stopped(getattr(error, "cause", StopCause.PROVIDER), f"The compile stopped: {error}") from None
 
     def optimizers(self) -> dict[Variant, Any]:
@@ -110,6 +114,7 @@ class Compiles:
         return config.optimize and config.snapshot_update and "replies" not in config.typed and not variant.task.model
 
     def phase(self) -> str:
+        """What the running compiles are doing, for the progress line."""
         running = [variant for variant, future in self._futures.items() if not future.done()]
         return "; ".join(f"optimizing {each.id.model}: {self._optimizations[each].phase}" for each in running)
 

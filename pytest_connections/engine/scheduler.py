@@ -16,6 +16,7 @@ from pytest_connections._util.pool import Pool, in_a_thread, run_into
 from pytest_connections.engine.cases import CaseResult, play_case
 from pytest_connections.engine.compiles import Compiles
 from pytest_connections.engine.config import Config
+from pytest_connections.engine.estimate import beyond_the_pilot
 from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import CallOptions, Gateway
@@ -34,34 +35,32 @@ class Scheduler:
     """Plays jobs on threads, ahead of the moment at which their results are asked for.
 
     Args:
-        total: How many jobs the run has.
         may_stop: Whether the run may be cut short, as by `-x`.
         only_free: Whether paid models are refused, as under a bare `pytest`.
-        only_stored: The jobs that are played only as far as their replies are stored.
     """
 
     def __init__(
         self,
+        jobs: list[Job],
         config: Config,
         gateway: Gateway,
         compiles: Compiles,
         progress: Progress,
         *,
-        total: int,
         may_stop: bool,
         only_free: bool,
-        only_stored: frozenset[Job],
     ) -> None:
         self._config = config
         self._gateway = gateway
         self._compiles = compiles
         self._progress = progress
-        self._total = total
+        self._total = len(jobs)
         self._may_stop = (may_stop or config.stop_early) and not config.batch
         self._only_free = only_free
-        self._only_stored = only_stored
+        self._only_stored = beyond_the_pilot(jobs, config) if config.estimate else frozenset()
         self._open: dict[Job, Future[CaseResult]] = {}
         self._abandoned: dict[Variant, threading.Event] = defaultdict(threading.Event)
+        self._asked_for: set[Job] = set()
         self._finished = 0
         self._pool = Pool(self._thread_count())
 
@@ -70,6 +69,7 @@ class Scheduler:
 
         Returns None if the job is not to be played, because a demo of its compiled program gives its answer away.
         """
+        self._asked_for.add(job)
         if upcoming is None:
             self._play_here(job)
         else:
@@ -78,6 +78,7 @@ class Scheduler:
             self._compiles.raise_any_failure(job.variant)
             return None
         self._wait([self._open[job]], partial(self._start_ahead, job, upcoming or iter(())))
+        self._show_progress()
         return self._open[job].result()
 
     def release(self, job: Job) -> None:
@@ -101,7 +102,7 @@ class Scheduler:
             self._progress.clear()
         return [each.result() for each in self._open.values() if each.done() and not each.exception()]
 
-    def show_progress(self) -> None:
+    def _show_progress(self) -> None:
         for warning in self._gateway.warnings():
             self._progress.say(warning)
         played = f"{min(self._finished, self._total)}/{self._total} cases played"
@@ -120,16 +121,17 @@ class Scheduler:
         if not self._may_stop:
             return None
         most = 2 * self._config.concurrency
-        if self._config.stop_early or self._gateway.policy.offline:
-            if not self._gateway.has_called:  # this repeats an earlier run, which stored nothing past its stop
-                return 0
+        if not self._gateway.has_called:  # so far this repeats an earlier run, which stored nothing past its stop
+            return 0
+        if self._config.stop_early:
             most = min(most, max(FIRST_OPEN_BEFORE_A_STOP, (self._finished - len(self._open)) // 3))
         return max(0, most - len(self._open))
 
     def _start_ahead(self, job: Job, upcoming: Iterator[Job]) -> None:
-        jobs = [job, *islice(upcoming, self._room())]
+        waiting = (each for each in upcoming if each not in self._asked_for)
+        jobs = [job, *islice(waiting, self._room())]
         self._start(jobs)  # during a compile, the source's cases keep the slots full
-        if self._compiles.is_awaited_by(jobs):
+        if self._compiles.awaited_by(jobs):
             self._compile(jobs, then_start=jobs)
 
     def _start(self, jobs: Iterable[Job]) -> None:
@@ -148,7 +150,11 @@ class Scheduler:
     def _playable(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Runner]]:
         for job in jobs:
             is_wanted = job not in self._open and not self.is_abandoned(job.variant)
-            if is_wanted and not self._compiles.gives_away(job) and (runner := self._compiles.runner_of(job.variant)):
+            if (
+                is_wanted
+                and not self._compiles.is_leaked_by_demos(job)
+                and (runner := self._compiles.runner_of(job.variant))
+            ):
                 yield job, runner
 
     def _playing(self, job: Job, runner: Runner) -> Callable[[], CaseResult]:
@@ -167,7 +173,10 @@ class Scheduler:
 
     def _compile(self, jobs: list[Job], then_start: Iterable[Job] = ()) -> None:
         """Run the compiles that these jobs wait for, side by side, and play the programs that they may replace."""
-        beside = self._compiles.run({job.variant for job in jobs}, self._wait)
+        variants = self._compiles.awaited_by(jobs)
+        with self._compiles.running(variants) as compiles:
+            self._wait(compiles)
+        beside = self._compiles.side_jobs(variants)
         self._start(then_start)
         futures = {job: self._pool.submit(self._playing(job, runner)) for job, runner in beside}
         self._wait(futures.values())  # no test waits for these, and they must end before the user's fixtures do
@@ -181,8 +190,8 @@ class Scheduler:
             if stopped and stopped.cause is StopCause.UNMEASURABLE:  # a case may wait for ever on a refused call
                 raise stopped.again()
             meanwhile()
-            self.show_progress()
+            self._show_progress()
 
     def _show_progress_until(self, future: Future[Any]) -> None:
         while wait([future], TICK).not_done:
-            self.show_progress()
+            self._show_progress()

@@ -10,8 +10,8 @@ import pytest
 
 from pytest_connections._util.errors import CompileError
 from pytest_connections.engine.cases import CaseResult
-from pytest_connections.engine.evaluation import Evaluation, NotPlayed
 from pytest_connections.engine.process import signals_as_interrupts
+from pytest_connections.engine.session import NotPlayed, Session
 from pytest_connections.engine.variants import Job
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import NoReply
@@ -30,10 +30,10 @@ class Player:
         session: pytest.Session,
         jobs: dict[pytest.Item, Job],
         lookahead: Lookahead,
-        evaluation: Evaluation,
+        run: Session,
         secrets: Secrets,
     ) -> None:
-        self.evaluation = evaluation
+        self._run = run
         self._session = session
         self._jobs = jobs
         self._lookahead = lookahead
@@ -46,7 +46,7 @@ class Player:
         """With no `item`, a fixture has asked while its test is still being set up."""
         if job not in self._results:
             try:
-                self._results[job] = self.evaluation.result(job, self._lookahead.after(item) if item else None)
+                self._results[job] = self._run.result(job, self._lookahead.after(item) if item else None)
             except Exception as error:
                 self._results[job] = error
         result = self._results[job]
@@ -75,7 +75,7 @@ class Player:
             item.stash[_EXCUSED] = True
             raise pytest.skip.Exception(str(reason)) from None
         finally:
-            if self.evaluation.has_stopped():
+            if self._run.has_stopped():
                 self._session.shouldstop = "the evals stopped"
 
     def _play(self, job: Job, item: pytest.Item) -> None:
@@ -109,7 +109,7 @@ class Player:
 
     def _calls_of(self, item: pytest.Item, *, per_case: bool = False) -> AbstractContextManager[object]:
         is_an_eval = item in self._jobs or item.get_closest_marker("eval")
-        return self.evaluation.testing(per_case=per_case) if is_an_eval else bypass_gateway()
+        return self._run.calls_of_a_test(for_each_case=per_case) if is_an_eval else bypass_gateway()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -129,7 +129,7 @@ class Player:
             self._tests_left[job] -= 1
             if self._tests_left[job] <= 0 and not item.config.getoption("reruns", None):
                 self._results.pop(job, None)
-                self.evaluation.scheduler.release(job)
+                self._run.release(job)
         return report
 
     @pytest.hookimpl(wrapper=True)
@@ -147,7 +147,7 @@ class Player:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        self.evaluation.close(interrupted=self._was_interrupted)
+        self._run.close(interrupted=self._was_interrupted)
 
 
 def _outcome_of(job: Job, result: CaseResult) -> outcome.Outcome:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ import pytest
 from pytest_connections.engine.collector import Collector, Written
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.plan import Plan
-from pytest_connections.lm.budget import Budget
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.plugin import outcome
@@ -25,23 +25,32 @@ from pytest_connections.report.passages import TranscriptCollapser
 from pytest_connections.report.text import one_line
 from pytest_connections.results.run import Run, Verdict
 
-PLAYER_PLUGIN = "connections-player"
-
 _OURS_TO_SET = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.INTERRUPTED)
 
 
 class Recorder:
+    """The pytest plugin that records a run, in the only process or in xdist's controller.
+
+    Args:
+        host: pytest's own config.
+        case_of_test: For each test's id, the position of its case in the plan.
+        finish: Judges and writes the run, given the command that would resume it.
+    """
+
     def __init__(
         self,
         host: pytest.Config,
         config: Config,
         plan: Plan,
         case_of_test: dict[str, int],
-        budget: Budget,
+        collector: Collector,
+        finish: Callable[[str], Written],
         secrets: Secrets,
     ) -> None:
         self._say = TerminalProgress(host).say
-        self.collector = Collector(plan, config, budget, secrets, self._say)
+        self._collector = collector
+        self._finish = finish
+        self._has_seen_a_failure = False
         self._host = host
         self._config = config
         self._secrets = secrets
@@ -65,21 +74,22 @@ class Recorder:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         planned = self._planned.get(report.nodeid)
+        self._has_seen_a_failure |= report.failed
         if outcome.read(report).excused:
             return
         if planned and report.skipped and report.when == "setup":
-            self.collector.skip(planned)
+            self._collector.skip(planned)
         elif report.failed:
-            failures = self.collector.fail(report.nodeid)
+            failures = self._collector.fail(report.nodeid)
             # xdist lets each worker finish its queue, so -x has to stop the spending itself.
             if 0 < (self._host.getoption("maxfail") or 0) <= failures:
-                self.collector.stop(Stopped(StopCause.TESTS_FAILED, "Too many tests have failed."))
+                self._collector.stop(Stopped(StopCause.TESTS_FAILED, "Too many tests have failed."))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         if planned := self._planned.get(crashitem):
             outcome.attach(report, outcome.Outcome(excused=True))
-            self.collector.replace(planned.played(error=str(report.longrepr)))
+            self._collector.replace(planned.played(error=str(report.longrepr)))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
@@ -98,21 +108,15 @@ class Recorder:
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if excinfo.type is KeyboardInterrupt or "keyboard-interrupt" in str(excinfo.value):
-            self.collector.stop(Stopped(StopCause.INTERRUPTED, "The run was interrupted."))
-        elif not self.collector.has_a_reason_to_stop:
-            self.collector.stop(Stopped(StopCause.INTERRUPTED, f"pytest stopped: {excinfo.value}"))
+            self._collector.stop(Stopped(StopCause.INTERRUPTED, "The run was interrupted."))
+        elif not self._collector.has_a_reason_to_stop:
+            self._collector.stop(Stopped(StopCause.INTERRUPTED, f"pytest stopped: {excinfo.value}"))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        run = self.collector.gather()
-        if player := self._host.pluginmanager.get_plugin(PLAYER_PLUGIN):
-            run = player.evaluation.complete(run)
-        played, run = run, self.collector.judge(run)
-        if session.exitstatus == pytest.ExitCode.TESTS_FAILED and run.verdict is Verdict.PASSED:
-            played.failures.append("outside the evals (see pytest's output)")  # a collection error, or a dead worker
-            run = self.collector.judge(played)
-        if run.verdict is Verdict.INCOMPLETE and self._config.replies != "replay" and not run.estimate:
-            run.resume = self._resume_command()
-        self._written = self.collector.write(run)
+        if session.exitstatus == pytest.ExitCode.TESTS_FAILED and not self._has_seen_a_failure:
+            self._collector.fail("outside the evals (see pytest's output)")  # a collection error, or a dead worker
+        self._written = self._finish(self._resume_command())
+        run = self._written.run
         report_checks(session, run)
         if session.exitstatus in _OURS_TO_SET:
             status = run.verdict.exit_status or int(session.exitstatus)

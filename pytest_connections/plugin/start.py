@@ -1,28 +1,26 @@
 """Puts a run together, in the process that will play it."""
 
 from collections import Counter
-from typing import Any
 
 import pytest
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.config import Config
-from pytest_connections.engine.evaluation import Evaluation, open_gateway
-from pytest_connections.engine.planning import make_plan
+from pytest_connections.engine.session import Remote, Session
 from pytest_connections.engine.variants import Job
-from pytest_connections.lm.budget import Budget, RemoteBudget
+from pytest_connections.lm.budget import RemoteBudget
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.plugin.fixtures import Lookahead
 from pytest_connections.plugin.player import Player
 from pytest_connections.plugin.progress import TerminalProgress
-from pytest_connections.plugin.recorder import PLAYER_PLUGIN, Recorder
+from pytest_connections.plugin.recorder import Recorder
 from pytest_connections.results.wording import counted
 
 
 def start(
     session: pytest.Session, tests: dict[pytest.Item, Job], config: Config, secrets: Secrets, *, only_free: bool
 ) -> None:
-    """Refuse what can be refused, and register the plugins that play and record the run."""
+    """Open the run's session, and register the plugins that play and record it. Raises `UsageError` for bad usage."""
     host, jobs = session.config, list(dict.fromkeys(tests.values()))
     channel = None
     if hasattr(host, "workerinput"):
@@ -45,25 +43,21 @@ def start(
         raise UsageError(f"--eval-batch needs all cases to advance together, but {next(iter(obstacles))}")
     notices = [f"{counted(count, 'case')} run one at a time: {why}" for why, count in obstacles.items() if count > 1]
 
-    budget = Budget(config.max_cost)
-    gateway = open_gateway(jobs, config, RemoteBudget(channel.exchange) if channel else budget, secrets)
-    plan = make_plan(jobs, config, gateway, is_biased=host.getoption("lf", False) or host.getoption("stepwise", False))
-    position = {job: index for index, job in enumerate(jobs)}
-    case_of_test = {item.nodeid: position[job] for item, job in tests.items()}
-    recorder = None if channel else Recorder(host, config, plan, case_of_test, budget, secrets)
-    results: Any = recorder.collector if recorder else channel
-    evaluation = Evaluation(
+    run = Session(
         jobs,
         config,
-        gateway,
-        results,
+        secrets,
         TerminalProgress(host),
         choose_optimizer=lambda recipe: host.hook.pytest_eval_optimizer(recipe=recipe),
+        remote=Remote(channel, RemoteBudget(channel.exchange)) if channel else None,
         may_stop=bool(host.getoption("maxfail") or host.getoption("stepwise", False)),
         only_free=only_free,
+        is_rerun=host.getoption("lf", False) or host.getoption("stepwise", False),
     )
-    host.pluginmanager.register(Player(session, tests, lookahead, evaluation, secrets), PLAYER_PLUGIN)
-    if recorder:
-        recorder.start(notices)
+    host.pluginmanager.register(Player(session, tests, lookahead, run, secrets))
+    position = {job: index for index, job in enumerate(jobs)}
+    case_of_test = {item.nodeid: position[job] for item, job in tests.items()}
+    if run.collector:
+        Recorder(host, config, run.plan, case_of_test, run.collector, run.finish, secrets).start(notices)
     elif channel:
-        channel.send_plan(plan.model_dump_json(), case_of_test, notices)
+        channel.send_plan(run.plan.model_dump_json(), case_of_test, notices)

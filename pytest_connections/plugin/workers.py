@@ -74,21 +74,22 @@ class Controller:
     def _start_recording(
         self, plan: str, case_of_test: dict[str, int], warnings: list[str]
     ) -> "tuple[Collector, Budget]":
-        from pytest_connections.engine.collector import secrets_of
+        from pytest_connections.engine.collector import Collector, secrets_of
         from pytest_connections.engine.plan import Plan
         from pytest_connections.lm.budget import Budget
+        from pytest_connections.plugin.progress import TerminalProgress
         from pytest_connections.plugin.recorder import Recorder
 
         try:
             config = options.eval_config(self._config)
-            budget = Budget(config.max_cost)
+            budget, secrets = Budget(config.max_cost), secrets_of(config)
             planned = Plan.model_validate_json(plan)
-            recorder = Recorder(self._config, config, planned, case_of_test, budget, secrets_of(config))
+            collector = Collector(planned, config, budget, secrets, TerminalProgress(self._config).say)
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
-        recorder.start(warnings)
+        Recorder(self._config, config, planned, case_of_test, collector, collector.finish, secrets).start(warnings)
         self._until_the_end.enter_context(signals_as_interrupts())
-        return recorder.collector, budget
+        return collector, budget
 
 
 class _EqualShares(LoadScheduling):

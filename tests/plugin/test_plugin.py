@@ -12,7 +12,7 @@ from tests.simulated import Raw
 def test_a_run(project, provider):
     result = project.eval("--eval-limit", 12, "-v", "--eval-lm", "temperature=0.3", "--eval-lm", "max_tokens=900")
     run, won = result.run, sum(case["success"] for case in result.run["cases"])
-    assert (result.ret, run["format"], run["verdict"], run["reason"]) == (0, 2, "passed", None)
+    assert (result.ret, run["format"], run["verdict"], run["reason"]) == (0, 3, "passed", None)
     assert 0 < won < len(run["cases"]) == 12
     fixed = {"task": "connections", "model": "sim", "program": "baseline", "repeat": 0, "error": None}
     assert all(case.items() >= fixed.items() for case in run["cases"])

@@ -1,0 +1,204 @@
+"""A run, from its jobs to its written result. `evaluate()` and the pytest plugin both drive one `Session`."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass, replace
+
+from pytest_connections._dspy.logs import each_warning_once
+from pytest_connections._util.errors import CompileError
+from pytest_connections.engine.cases import CaseResult
+from pytest_connections.engine.collector import Collector, Results, Written, prepare_folder
+from pytest_connections.engine.compiles import ChooseOptimizer, Compiles
+from pytest_connections.engine.config import Config
+from pytest_connections.engine.estimate import with_estimate
+from pytest_connections.engine.planning import make_plan
+from pytest_connections.engine.process import INTERRUPT_GRACE, STOP_GRACE
+from pytest_connections.engine.progress import Progress
+from pytest_connections.engine.scheduler import Scheduler
+from pytest_connections.engine.variants import Job, Variant
+from pytest_connections.lm.budget import Budget, RemoteBudget
+from pytest_connections.lm.gateway import Gateway
+from pytest_connections.lm.policy import Policy
+from pytest_connections.lm.providers.models import given_name
+from pytest_connections.lm.providers.prices import parse_prices
+from pytest_connections.lm.secrets import Secrets
+from pytest_connections.lm.stops import NoReply, StopCause, Stopped
+from pytest_connections.results.calls import Asker
+from pytest_connections.runtime.attribution import attributing_calls
+from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.runtime.transcript import transcript
+
+
+class NotPlayed(Exception):
+    """A job has no result. The message says why in a few words, and the run already knows the cause."""
+
+
+@dataclass(frozen=True)
+class Remote:
+    """What an xdist worker uses in place of a collector and a budget of its own."""
+
+    results: Results
+    budget: RemoteBudget
+
+
+class Session:
+    """One run in one process. Ask it for each job's `result` in order, and then `finish` it.
+
+    Making one raises `UsageError` for whatever can be refused before any spending. From then until it is closed, every
+    DSPy call in the process passes through its gateway.
+
+    Args:
+        choose_optimizer: Gives the optimizer for a compile, or None for the one that the config names.
+        remote: Where the results go, if this process is an xdist worker.
+        may_stop: Whether the run may be cut short, as by `-x`.
+        only_free: Whether paid models are refused, as under a bare `pytest`.
+        is_rerun: Whether the jobs were picked by how they did last time, as by `--lf`.
+
+    Attributes:
+        plan: The arms and cases that the run will have.
+        collector: What gathers and writes the run, or None in an xdist worker.
+    """
+
+    def __init__(
+        self,
+        jobs: list[Job],
+        config: Config,
+        secrets: Secrets,
+        progress: Progress,
+        *,
+        choose_optimizer: ChooseOptimizer,
+        remote: Remote | None = None,
+        may_stop: bool = False,
+        only_free: bool = False,
+        is_rerun: bool = False,
+    ) -> None:
+        self._jobs = jobs
+        self._config = config
+        budget = Budget(config.max_cost)
+        self._gateway = _open_gateway(jobs, config, remote.budget if remote else budget, secrets)
+        self.plan = make_plan(jobs, config, self._gateway, is_biased=is_rerun)
+        self._compiles = Compiles(jobs, config, self._gateway, choose_optimizer)
+        self._results = remote.results if remote else Collector(self.plan, config, budget, secrets, progress.say)
+        self.collector = self._results if isinstance(self._results, Collector) else None
+        self._scheduler = Scheduler(
+            jobs, config, self._gateway, self._compiles, progress, may_stop=may_stop, only_free=only_free
+        )
+        self._calls_outside_cases = CallLog(self._gateway, jobs[0].variant.lm, only_free=only_free)
+        # An estimate scales these with the number of cases, unlike those of a session fixture.
+        self._calls_for_each_case = replace(self._calls_outside_cases, calls=[], whole=self._calls_outside_cases)
+        self._without_program: set[Variant] = set()
+        self._is_closed = False
+        self._in_effect = ExitStack()
+        self._in_effect.enter_context(attributing_calls(self._calls_for_each_case))
+        self._in_effect.enter_context(each_warning_once(secrets.scrub))
+
+    def result(self, job: Job, upcoming: Iterator[Job] | None) -> CaseResult:
+        """Play a job, record its case, and return it.
+
+        Args:
+            upcoming: The jobs that may be started ahead. With None, this job is played on the calling thread.
+
+        Raises:
+            NotPlayed: The job has no result, for a reason that the run has recorded.
+            Exception: Once for each variant, the error that left it without a program.
+        """
+        variant = job.variant
+        if self._scheduler.is_abandoned(variant):
+            raise NotPlayed("the verdict is settled")
+        if variant in self._without_program:
+            raise NotPlayed("there is no compiled program")
+        try:
+            if variant.stale:
+                raise CompileError(variant.stale)
+            result = self._scheduler.result(job, upcoming)
+        except Stopped as stopped:
+            if stopped.cause is StopCause.NOT_NEEDED:
+                raise NotPlayed(stopped.message) from None
+            self._record_stop(stopped)
+            raise NotPlayed("the run stopped") from None
+        except Exception as error:
+            self._without_program.add(variant)
+            self._results.disqualify(f"{variant.id.model} has no program for {variant.task.name}: {error}")
+            raise
+        if result is None:
+            raise NotPlayed("an estimate compiles nothing" if self._config.estimate else "a demo gives it away")
+        if self._results.add(result.case):
+            self._scheduler.abandon(variant)
+        return result
+
+    def release(self, job: Job) -> None:
+        """Forget a job's prediction, so that memory does not grow with the run."""
+        self._scheduler.release(job)
+
+    def has_stopped(self) -> bool:
+        """Whether the whole run may make no more calls. If so, the reason is recorded."""
+        if stopped := self._gateway.stopped:
+            self._results.stop(stopped, whole_run=True)
+        return stopped is not None
+
+    def calls_of_a_test(self, *, for_each_case: bool) -> AbstractContextManager[object]:
+        """Limit, store and cap the calls that a test's own code makes in the block."""
+        return (self._calls_for_each_case if for_each_case else self._calls_outside_cases).part(asker=Asker.TEST)
+
+    def close(self, *, interrupted: bool = False) -> None:
+        """Stop spending, keep what has been paid for, and record the cases that nobody has asked for yet."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        if interrupted:
+            self._results.stop(Stopped(StopCause.INTERRUPTED, "The run was interrupted."), whole_run=True)
+        stopped = self._gateway.stopped
+        if stopped and stopped.cause in (StopCause.UNMEASURABLE, StopCause.STORE):
+            self._record_stop(stopped)
+        for failure in (call.failure for call in self._calls_outside_cases.calls if call.failure):
+            self._record_stop(failure)
+        with self._in_effect, suppress(KeyboardInterrupt):  # a second Ctrl-C ends the wait, and the run is written
+            for result in self._scheduler.close(INTERRUPT_GRACE if interrupted else STOP_GRACE):
+                if not result.exception:
+                    self._results.add(result.case)
+        for note in self._gateway.notes():
+            self._results.note(note)
+
+    def finish(self, resume: str | None = None) -> Written:
+        """Close the run, settle its snapshots or its estimate, and have it judged and written.
+
+        `resume` is the command to show if the run turns out to be incomplete.
+        """
+        assert self.collector, "only xdist's controller writes a run that has workers"
+        self.close()
+        run = self.collector.gather()
+        if self._config.estimate:
+            helpers = [case for cases in self._compiles.side_cases.values() for case in cases]
+            others = transcript(self._calls_for_each_case.calls)
+            run = with_estimate(run, self._jobs, helpers, others, self._compiles.optimizers(), self._config)
+        else:
+            run = self._compiles.settle(run)
+        return self.collector.finish(resume, run)
+
+    def _record_stop(self, reason: NoReply) -> None:
+        if not isinstance(reason, Stopped):
+            reason = Stopped(StopCause.PROVIDER, f"A call outside the cases failed: {reason}")
+        self._results.stop(reason, whole_run=self._gateway.stopped is not None)
+
+
+def _open_gateway(jobs: list[Job], config: Config, budget: Budget | RemoteBudget, secrets: Secrets) -> Gateway:
+    """The run's gateway. Raises `UsageError` for a model that could not be called."""
+    variants = list(dict.fromkeys(job.variant for job in jobs))
+    prepare_folder(config)
+    secrets.add_environment()
+    policy = Policy(
+        store=config.dir / "replies.sqlite",
+        slots=config.concurrency,
+        since=config.replies_since,
+        offline=config.replies == "replay",
+        api_base=config.api_base,
+        patience=config.patience,
+        prices=parse_prices(config.price, [given_name(each.lm) for each in variants if not each.task.model]),
+        batch=config.batch and not config.estimate,
+        fresh=config.replies == "fresh",
+    )
+    gateway = Gateway(policy, budget, secrets)
+    for variant in variants:
+        for lm in filter(None, [variant.lm, variant.judge]):
+            gateway.check(lm)
+    return gateway
