@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pytest_connections.kind import Kind as Kind
     from pytest_connections.metrics.extraction import ExtractionF1 as ExtractionF1
     from pytest_connections.metrics.judge import Judge as Judge
+    from pytest_connections.metrics.judge_task import judge_task as judge_task
     from pytest_connections.metrics.ratio import Ratio as Ratio
     from pytest_connections.results.run import Words as Words
     from pytest_connections.results.view import Row as Row
@@ -39,6 +40,7 @@ _MODULES = {
     "Words": "results.run",
     "evaluate": "api",
     "export_program": "snapshots.program",
+    "judge_task": "metrics.judge_task",
     "load_program": "snapshots.program",
     "read_puzzles": "connections.formats",
 }

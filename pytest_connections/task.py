@@ -85,6 +85,10 @@ class Task:
         gates: Thresholds that always apply to this task.
         model: A fixed model, whatever the run's are.
         judge: The model that the metric runs under. Default: the one given to `dspy.configure`.
+        reviews: A CSV file of people's verdicts on the program's answers, which `pytest-connections review` writes.
+            The report then says how far they agree with the metric, and corrects its rate.
+        prefer: Which of two answers is better, such as "The kinder answer." The judge then compares each answer with
+            a baseline's, and significantly more losses than wins fail the baseline gate.
         labeled_demos: How many raw examples an optimizer may use as demos.
         kind: For a task whose examples and predictions are more than plain fields.
     """
@@ -103,6 +107,8 @@ class Task:
     gates: Sequence[str] = ()
     model: str | dspy.BaseLM | None = None
     judge: str | dspy.BaseLM | None = None
+    reviews: str | os.PathLike[str] | None = None
+    prefer: str | None = None
     labeled_demos: int = 4
     kind: Kind = field(default_factory=Kind)
 
@@ -113,6 +119,8 @@ class Task:
             object.__setattr__(self, "examples", from_callers_folder(self.examples))
         elif isinstance(self.examples, Iterator):  # it can be read only once, and a copy of the task needs it too
             object.__setattr__(self, "examples", list(self.examples))
+        if self.reviews is not None:
+            object.__setattr__(self, "reviews", from_callers_folder(self.reviews))
         if self.metric is None or isinstance(self.metric, LabelEquality):  # a copy may have been given another label
             object.__setattr__(self, "metric", LabelEquality(self.label) if self.label else None)
 
@@ -136,6 +144,8 @@ class Task:
                 raise UsageError(f"In the task {self.name}, {name} takes a list: {name}=[{value!r}].")
         if isinstance(self.counts, Mapping) and not {*self.counts.values()} <= {None, *_LOWER_IS_BETTER}:
             raise UsageError(f'In the task {self.name}, a count is "lower is better", "higher is better" or None.')
+        if self.prefer is not None and not (isinstance(self.prefer, str) and self.prefer.strip()):
+            raise UsageError(f'In the task {self.name}, prefer takes a criterion, as in prefer="The kinder answer."')
         if not self.test_samples:
             raise UsageError(f"The task {self.name} has no {'test ' if self.samples else ''}examples.")
 

@@ -89,6 +89,8 @@ def _arm(variant: Variant, selected: int, metric_of: str, config: Config, gatewa
         prompt=gateway.secrets.scrub(saved.prompt_text()) if saved else "",
         metric_of=metric_of,
         judge=given_name(variant.judge) if variant.judge else "",
+        reviews=variant.reviews,
+        prefer=task.prefer or "",
         data_keys=[sample.key for sample in task.test_samples],
         sample_id="" if variant.stale else fingerprint(sorted(each.key for each in variant.samples), config.repeats),
         collected=collected,

@@ -10,11 +10,13 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.project import snapshot_folder
+from pytest_connections.engine.reviews import ReviewedTask, prepare_metric
 from pytest_connections.lm.providers.models import given_name, make_lm
 from pytest_connections.lm.providers.settings import parse_settings
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.split import shuffled, split
+from pytest_connections.results.judging.records import Reviews
 from pytest_connections.results.run import ArmId, PlannedCase, Program
 from pytest_connections.runtime.call_log import under_test
 from pytest_connections.snapshots.folder import Snapshots, programs_pattern
@@ -38,6 +40,7 @@ class Variant:
     left_out: int = 0
     stale: str | None = None
     notes: tuple[str, ...] = ()
+    reviews: Reviews | None = None
 
     @property
     def id(self) -> ArmId:
@@ -90,7 +93,11 @@ def jobs_of(task: Task, config: Config, snapshots: Snapshots, secrets: Secrets) 
             f"Every predictor of {task.name} has an LM of its own ({own[0].model}), so --model would not be measured. "
             "Remove it, or name it in the task with model=."
         )
-    variants = [each for lm in models_of(task, config) for each in _variants(task, under_test(lm), config, snapshots)]
+    models = models_of(task, config)
+    if not models:
+        return []
+    reviewed = prepare_metric(task, task.judge and _helper_lm(task.judge, config), config.root, snapshots.folder)
+    variants = [each for lm in models for each in _variants(reviewed, under_test(lm), config, snapshots)]
     return [
         Job(variant, sample, _planned(variant, sample, repeat, secrets))
         for variant in variants
@@ -105,22 +112,25 @@ def in_shard(jobs: list[Job], config: Config) -> list[Job]:
     return [job for job in jobs if job.sample.key in keys]
 
 
-def _variants(task: Task, lm: dspy.BaseLM, config: Config, snapshots: Snapshots) -> Iterator[Variant]:
+def _variants(reviewed: ReviewedTask, lm: dspy.BaseLM, config: Config, snapshots: Snapshots) -> Iterator[Variant]:
+    task = reviewed.task
     optimizes = config.optimize and not task.model
     file = config.program if isinstance(config.program, Path) and not task.model else None
     choice = snapshots.choose(given_name(lm), file, source_only=optimizes or config.program == "baseline")
+    stale = choice.stale or reviewed.stale
     variant = Variant(
         task,
         snapshots,
         lm,
         judge=task.judge and _helper_lm(task.judge, config),
         program=Program.COMPILED if choice.is_compiled else Program.BASELINE,
-        samples=task.samples[:1] if choice.stale else _chosen(choice.samples, task, config),  # one failure says it
+        samples=task.samples[:1] if stale else _chosen(choice.samples, task, config),  # one failure says it
         saved=choice.saved,
         origin=choice.origin,
         left_out=choice.left_out,
-        stale=choice.stale,
-        notes=tuple(choice.notes),
+        stale=stale,
+        notes=(*choice.notes, *reviewed.notes),
+        reviews=reviewed.reviews,
     )
     if not optimizes:
         yield variant
