@@ -127,11 +127,10 @@ class Optimization:
             is_the_source=is_the_source,
             update=self._update,
         )
-        check = Check(
-            name="snapshot", task=task.name, model=self._model, verdict=decision.verdict, summary=decision.summary
-        )
+        verdict, summary = decision.verdict, decision.summary
+        prompts = None
         if accepted and accepted.id != saved.id and not is_the_source:
-            check.prompts = (accepted.prompt_text(), saved.prompt_text())
+            prompts = (accepted.prompt_text(), saved.prompt_text())
         try:
             if decision.action is Action.WRITE:
                 self._write(compiled, lift[0], accepted if stored is Stored.SAME else None)
@@ -139,7 +138,16 @@ class Optimization:
                 self._snapshots.prompt_file(self._path).unlink(missing_ok=True)
                 self._path.unlink()
         except OSError as error:
-            check.verdict, check.summary = Verdict.INCOMPLETE, f"not written: {error}"
+            verdict, summary = Verdict.INCOMPLETE, f"not written: {error}"
+        check = Check(
+            kind=CheckKind.SNAPSHOT,
+            name="snapshot",
+            task=task.name,
+            model=self._model,
+            verdict=verdict,
+            summary=summary,
+            prompts=prompts,
+        )
         return run.model_copy(
             update={
                 "compiles": [*run.compiles, compiled.record],
@@ -215,12 +223,15 @@ class Optimization:
         comparisons = compare([pairing])
         if not comparisons:
             self._notes.append(f"{self._path.name} has seen every held-out example, so it was not compared.")
-        for comparison in comparisons:
-            flipped = {*comparison.lost, *comparison.gained}
-            comparison.earlier_name = self._path.name
-            comparison.earlier_prompt = compiled.accepted.prompt_text()
-            comparison.earlier_cases = [case for case in accepted_cases if case.id in flipped]
-        return comparisons
+            return []
+        [comparison] = comparisons
+        flipped = {*comparison.lost, *comparison.gained}
+        earlier_side = {
+            "earlier_name": self._path.name,
+            "earlier_prompt": compiled.accepted.prompt_text(),
+            "earlier_cases": [case for case in accepted_cases if case.id in flipped],
+        }
+        return [comparison.model_copy(update=earlier_side)]
 
     def _write(self, compiled: Compiled, lift: Comparison, same: SavedProgram | None) -> None:
         """An unchanged program keeps its evidence and its record, so its file changes only to take the new format."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import permutation_test
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from pytest_connections.report.tables import sections
 from pytest_connections.results.measure import estimate
@@ -81,3 +82,35 @@ def test_runs_that_agree_still_get_a_width_whatever_their_order():
     assert low < -0.01 < 0.01 < high
     assert MACRO.test(run.cases[::-1], run.cases[::-1], 0.05, 0).interval == (low, high)
     assert p_drop == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_several_labels_are_scored_as_scikit_learn_scores_them(seed):
+    rng = np.random.default_rng(seed)
+    expected = [tuple(NAMES), *(tuple(name for name in NAMES if rng.random() < 0.3) for _ in range(60))]
+    predicted = [
+        None if rng.random() < 0.1 else tuple(n for n in [*NAMES, "banana"] if (n in true) == (rng.random() < 0.8))
+        for true in expected
+    ]
+    run = classifier(expected, predicted)
+    binarizer = MultiLabelBinarizer(classes=[*NAMES, "banana"])
+    true, said = (binarizer.fit_transform([each or () for each in side]) for side in (expected, predicted))
+
+    ours = [(each.precision, each.recall, each.f1, each.cases) for each in classes.class_scores(run.cases)]
+    np.testing.assert_allclose(ours, np.transpose(precision_recall_fscore_support(true, said, labels=range(4))))
+    macro, micro = (estimate(run.arms[0], run.cases, name).mean for name in ("macro_f1", "micro_f1"))
+    assert macro == pytest.approx(f1_score(true, said, labels=range(4), average="macro"))
+    assert micro == pytest.approx(f1_score(true, said, average="micro"))
+    assert [table.title for table in sections.tables(run)] == ["t", "t on m: by class"]
+
+
+def test_the_baseline_gate_sees_labels_lost_where_no_answer_was_ever_wholly_right():
+    expected = [("a", "b", "c")] * 30
+    run = judge(classifier(expected, [("a",)] * 30), baselines(classifier(expected, [("a", "b")] * 30)))
+    assert run.reason == "m: macro_f1 fell from 66.7% to 33.3%, micro_f1 fell from 80.0% to 50.0%"
+
+
+def test_labels_that_nearly_all_differ_are_not_treated_as_classes():
+    expected = ["Paris", *(f"city {n}" for n in range(20)), "Paris"]
+    [results] = sections.tables(classifier(expected, expected))
+    assert "macro_f1" not in [row[0] for row in results.rows]

@@ -40,6 +40,12 @@ def test_a_threshold_stops_once_it_is_certain(right, verdict):
     assert (run.verdict, merged(run).verdict, len(run.cases)) == (verdict, verdict, successes_needed(0.05))
 
 
+@pytest.mark.parametrize(("right", "verdict"), [(0, "passed"), (100, "failed")])
+def test_so_does_an_upper_limit(right, verdict):
+    run = stopped(with_gates(run_of(first(right)), "success<=50%"))
+    assert (run.verdict, len(run.cases)) == (verdict, successes_needed(0.05))
+
+
 def test_an_arms_gates_divide_alpha():
     gates = ["success>=50%", "success>=10%", "success>=20%", "success>=30%"]
     run = stopped(with_gates(run_of(first(100)), *gates))

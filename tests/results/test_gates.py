@@ -141,3 +141,39 @@ def test_a_run_that_measured_another_model_fails_however_far_it_got():
     run = with_gates(run_of(first(100), selected=200, collected=200), "success>=50%")
     run.unmeasured = ["Every call went to prod."]
     assert (judge(run).verdict, judge(run).reason) == ("failed", "Every call went to prod.")
+
+
+def test_the_last_bit_of_a_mean_does_not_decide_a_gate():
+    run = run_of([True] * 2, each=lambda n: {"scores": {"a": [0.1, 0.2][n]}}, scores=["a"])
+    assert verdicts(run, "a<=15%", "a>15%") == {"a<=15%": "passed", "a>15%": "failed"}
+
+
+def test_a_gate_on_two_slices_sees_only_the_cases_in_both():
+    run = run_of(first(1, of=4), each=lambda n: {"slices": {"row": [str(n // 2)], "column": [str(n % 2)]}})
+    assert set(verdicts(run, "success[row=0,column=0]>=1").values()) == {"passed"}
+
+
+def test_only_the_compiled_program_is_gated_where_there_is_one():
+    run = together(run_of(first(10)), run_of(first(90), program="compiled"))
+    assert [check.verdict for check in judge(with_gates(run, "success>=50%")).checks] == ["passed"]
+
+
+def test_a_model_with_no_case_in_a_gated_slice_fails():
+    run = judge(with_gates(together(dated(), run_of(first(100), model="other")), "success[year=2024]>=50%"))
+    assert [(check.model, check.verdict) for check in run.checks] == [("m", "passed"), ("other", "failed")]
+
+
+def test_a_gate_that_is_added_later_keeps_those_that_a_run_had():
+    found = verdicts(with_gates(dated(), "success>=90%"), "success>=10%")
+    assert found == {"success>=90%": "failed", "success>=10%": "passed"}
+
+
+def test_a_tasks_gate_leaves_other_tasks_alone():
+    run = judge(with_gates(together(run_of(first(90)), run_of(first(10), task="u")), "success[task=t]>=50%"))
+    assert [(check.task, check.verdict) for check in run.checks] == [("t", "passed")]
+
+
+def test_a_percentile_sees_one_slow_repeat():
+    run = run_of([True], repeats=4)
+    run.cases[3].seconds = 30
+    assert verdicts(run, "p100(seconds)<=10", "seconds<=10") == {"p100(seconds)<=10": "failed", "seconds<=10": "passed"}
