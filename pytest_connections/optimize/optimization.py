@@ -24,6 +24,7 @@ from pytest_connections.results.run import (
     ArmId,
     Case,
     Check,
+    CheckKind,
     Comparison,
     Compile,
     Program,
