@@ -37,6 +37,17 @@ class Kind:
         """How reports draw a case."""
         return None
 
+    def compact(self, example: dspy.Example, prediction: dspy.Prediction) -> Any:
+        """A small JSON form of a prediction for baselines to store, or None to store all of it.
+
+        Use it to leave out what is long, or differs in every run, such as a duration. `expand` must undo it.
+        """
+        return None
+
+    def expand(self, example: dspy.Example, compact: Any) -> dspy.Prediction:
+        """A prediction that the metric can score, made from what `compact` returned."""
+        raise ValueError(f"{type(self).__name__} stores predictions whole.")
+
     def misses(self, prediction: dspy.Prediction) -> Iterable[str]:
         """The cause of each unusable reply that the program got over by itself."""
         return ()

@@ -26,7 +26,6 @@ LAYERS = [
     "storage",
     "results",
     "_dspy",
-    "provenance",
     "_util",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}

@@ -15,6 +15,7 @@ from pytest_connections.connections.game import Verdict
 from pytest_connections.connections.guesses import GuessReader
 from pytest_connections.connections.options import OPTIONS
 from pytest_connections.connections.puzzle import GROUP_SIZE, Color, Puzzle, letters
+from pytest_connections.connections.replay import Guesses, guesses_of, replay
 from pytest_connections.connections.rules import Rules, rules_named
 from pytest_connections.connections.solver import ConnectionsSolver, Turn
 from pytest_connections.connections.view import COLORS, game_view
@@ -77,6 +78,7 @@ class _Game(Kind):
 
     def __init__(self, rules: Rules, solver: ConnectionsSolver, found: PuzzleSet) -> None:
         self.rules, self.rules_text = rules.name, rules.text
+        self._rules = rules
         self.fixed_inputs = {"rules": rules.text}
         self.skipped = [(skipped.id, skipped.reason) for skipped in found.skipped]
         self._only_guesses = all("guess" in each.signature.output_fields for each in solver.predictors())
@@ -93,6 +95,12 @@ class _Game(Kind):
 
     def view(self, example: dspy.Example, prediction: dspy.Prediction | None) -> View:
         return game_view(example.puzzle, prediction.turns if prediction else [])
+
+    def compact(self, example: dspy.Example, prediction: dspy.Prediction) -> Guesses | None:
+        return guesses_of(prediction, example.puzzle, self._rules)
+
+    def expand(self, example: dspy.Example, compact: Guesses) -> dspy.Prediction:
+        return replay(compact, example.puzzle, self._rules)
 
     def misses(self, prediction: dspy.Prediction) -> Iterable[str]:
         return [turn.flaw for turn in prediction.turns if turn.flaw]

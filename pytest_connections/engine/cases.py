@@ -11,6 +11,7 @@ import dspy
 
 from pytest_connections._util.plain import plain
 from pytest_connections._util.writing import encodable
+from pytest_connections.engine.rescoring import OldAnswers, Rescorer
 from pytest_connections.engine.variants import Job
 from pytest_connections.lm.misses import Miss, miss_in
 from pytest_connections.lm.secrets import Secrets
@@ -36,13 +37,17 @@ class CaseResult:
     exception: BaseException | None = None
 
 
-def play_case(job: Job, runner: Runner, log: CallLog) -> CaseResult:
-    """Run the program on the job's example, and score it. Raises `Stopped`, which leaves the case unplayed."""
+def play_case(job: Job, runner: Runner, log: CallLog, old: OldAnswers | None = None) -> CaseResult:
+    """Run the program on the job's example, and score its answer and the baselines' `old` ones.
+
+    Raises `Stopped`, which leaves the case unplayed.
+    """
     started, variables = time.time(), len(os.environ)
     prediction = exception = None
+    rescorer = Rescorer(runner.task, job.sample.example, old or OldAnswers(), log)
     try:
         with log.gateway.working(), log.recording():
-            prediction, outcome = _outcome(runner, job.sample.example, log)
+            prediction, outcome = _outcome(runner, job.sample.example, log, rescorer)
     except Stopped as stopped:
         if stopped.cause is StopCause.NOT_STORED:
             raise Stopped(stopped.cause, f"Case {job.planned.id} of {job.planned.task}: {stopped}") from None
@@ -55,7 +60,7 @@ def play_case(job: Job, runner: Runner, log: CallLog) -> CaseResult:
         exception, outcome = error, {"error": encodable(f"{type(error).__name__}: {error}")}
     if len(os.environ) != variables:  # the program has loaded a .env file
         log.gateway.secrets.add_environment()
-    calls = log.calls[:]
+    calls = [call for call in log.calls if call not in rescorer.checking_calls]
     own = [call for call in calls if call.asker is Asker.PROGRAM]
     case = job.planned.played(
         **outcome,
@@ -69,15 +74,17 @@ def play_case(job: Job, runner: Runner, log: CallLog) -> CaseResult:
     return CaseResult(_scrubbed(case, log.gateway.secrets), prediction, exception)
 
 
-def _outcome(runner: Runner, example: dspy.Example, log: CallLog) -> tuple[Any, dict[str, Any]]:
+def _outcome(runner: Runner, example: dspy.Example, log: CallLog, rescorer: Rescorer) -> tuple[Any, dict[str, Any]]:
     task, prediction = runner.task, None
+    rescorer.before_play()
     try:
         prediction = runner.predict(example.inputs())
     except NoAnswer as miss:
         scored, remarks = missed(task), {"unparsed reply": miss.lm_response}
         misses: list[str] = [miss.cause]
     else:
-        used = [call for call in log.calls if call.request and not call.unparsed]
+        used = [call for call in log.calls if call.asker is Asker.PROGRAM and call.request and not call.unparsed]
+        rescorer.store(prediction)
         scored = score(task, example, prediction)
         misses, remarks = list(task.kind.misses(prediction)), {"feedback": scored.feedback}
         has_failed = scored.success is False or not scored.scores["score"]
@@ -85,6 +92,7 @@ def _outcome(runner: Runner, example: dspy.Example, log: CallLog) -> tuple[Any, 
             misses = [Miss.CUT_OFF for call in used if call.reply and miss_in(call.reply.response) is Miss.CUT_OFF]
     return prediction, {
         **scored.case_fields,
+        **rescorer.case_fields(scored.scores),
         "predicted": log.gateway.secrets.mask_values(task.class_of(prediction)),
         "misses": dict(Counter(map(str, misses))),
         "detail": plain(task.kind.describe(example, prediction) | {name: v for name, v in remarks.items() if v}),

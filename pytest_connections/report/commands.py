@@ -29,6 +29,7 @@ from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import differing, listed
 from pytest_connections.storage.baselines import read_baselines, update_baselines
 from pytest_connections.storage.earlier import with_earlier, with_transcripts
+from pytest_connections.storage.migrations import with_todays_keys
 from pytest_connections.storage.run_file import kept_paths, read_run
 
 # `show` reads this many other examples, to learn which text they all share and so can be folded.
@@ -49,11 +50,13 @@ def report(args: Namespace) -> int:
     except UsageError:
         if judge(run).verdict is not Verdict.INCOMPLETE:  # in an incomplete run, the slice may be in a missing shard
             raise
-    baselines = read_baselines([_find(path, folder) for path in args.baseline], updating=False)
+    baselines = read_baselines([_find(path, folder) for path in args.baseline], run.arms, updating=False)
     check_baselines(baselines, run.arms, run.cases, updating=False)
     margin = parse_margin(args.margin)
     if args.save_baseline:
         run = _save_baseline(run, args.save_baseline, baselines, margin, folder, accept_drop=args.accept_drop)
+    elif args.accept_drop:
+        raise UsageError("--eval-accept-drop needs a --save-baseline to save the drop to.")
     else:
         run = with_earlier(judge(run, baselines, margin), baselines, folder)
     problems = outputs.write(run)
@@ -74,7 +77,7 @@ def _save_baseline(
     """
     check_fit_for_baseline(run, "The run")
     check_writable(path)
-    target = read_baselines([path], updating=True)
+    target = read_baselines([path], run.arms, updating=True)
     check_baselines(target, run.arms, run.cases, updating=True)
     judged = with_earlier(judge(run, target, margin, updating=True, accept_drop=accept_drop), target, folder)
     drops = [each for each in judged.comparisons if each.against is Against.BASELINE_RUN and each.regressions]
@@ -137,7 +140,7 @@ def diff(args: Namespace) -> int:
     old, new = (read_run(path, transcripts_of=lambda id, key: False) for path in (old_path, new_path))
     keys = _flipped_keys(old, new)
     old, new = _with_calls(old, old_path, folder, keys), _with_calls(new, new_path, folder, keys)
-    diffs = diff_runs(Baseline(args.old, old), new)
+    diffs = diff_runs(Baseline(args.old, with_todays_keys(old, new.arms)), new)
     if not diffs:
         raise UsageError(f"The runs share no task and model. {old_path} has {_arms(old)}. {new_path} has {_arms(new)}.")
     blocks = []

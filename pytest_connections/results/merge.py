@@ -74,6 +74,7 @@ def _pooled(parts: Sequence[Arm], *, is_split: bool) -> Arm:
     whole = {
         "selected": first.collected if is_split else first.selected,
         "skipped": sum(part.skipped for part in parts),
+        "required": sum(part.required for part in parts),
         "gates": _distinct(gate for part in parts for gate in part.gates),
         "stopped_early": any(part.stopped_early for part in parts),
     }

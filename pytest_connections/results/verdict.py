@@ -8,6 +8,7 @@ from pytest_connections.results.comparison.gate import BaselineGate
 from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.gates import judge_gates
 from pytest_connections.results.judging.accuracy import accuracy
+from pytest_connections.results.required import required_checks
 from pytest_connections.results.run import Against, Check, CheckKind, Comparison, Program, Run, Verdict
 from pytest_connections.results.wording import counted, listed
 
@@ -37,6 +38,7 @@ def judge(
     checks = [
         _undecided(check) if gaps[arm.id] else check for arm in run.arms for check in judge_gates(arm, cases[arm.id])
     ]
+    checks += required_checks(run)
     comparisons = [each for each in run.comparisons if each.against is Against.ACCEPTED_PROGRAM]
     notes = run.notes
     if baselines:
@@ -60,8 +62,9 @@ def _judge_rerun(run: Run, gaps: list[str], *, is_gated: bool) -> Run:
     A run that has gates is then incomplete: it must not pass without them.
     """
     unjudged = ["A rerun judges no gate. Run all the cases for a verdict."] if is_gated else []
-    verdict, reason = _verdict(run, run.snapshots, gaps or unjudged)
-    return run.model_copy(update={"checks": run.snapshots, "comparisons": [], "verdict": verdict, "reason": reason})
+    checks = [*required_checks(run), *run.snapshots]
+    verdict, reason = _verdict(run, checks, gaps or unjudged)
+    return run.model_copy(update={"checks": checks, "comparisons": [], "verdict": verdict, "reason": reason})
 
 
 def lifts(run: Run) -> list[Comparison]:

@@ -1,13 +1,14 @@
 """The layout of a baseline file, which is made to be committed, reviewed and merged.
 
-The file is JSON. Each arm has a line for each of its settings, and then a line for each case, in the order of the
-examples' keys. Nothing in it counts or numbers the examples, so adding one adds one line and changes no other.
+The file is JSON. Each arm has a line for each of its settings, and then a line for each case.
+Nothing in it counts or numbers the examples, so adding one adds one line and changes no other.
 """
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pytest_connections._util.hashing import fingerprint
 from pytest_connections.results.answers import answer_id, without_type_tags
 from pytest_connections.results.gist import answer_of
 from pytest_connections.results.run import FORMAT, Arm, Case, Run, Verdict
@@ -20,6 +21,7 @@ LONGEST_PROMPT = 2000  # a longer one is in the snapshot, where it is easier to 
 _ABOUT_THE_RUN = {
     *("data_keys", "sample_id", "collected", "selected", "skipped", "left_out", "gates", "could_stop_early"),
     *("reviews", "metric_of", "headline", "own_scale", "ratios", "undeclared"),
+    *("former_keys", "required", "is_rerun"),
 }
 
 
@@ -36,6 +38,19 @@ def dump_baseline(run: Run) -> str:
     return f'{{"format": {FORMAT}, "baseline": [\n' + ",\n".join(blocks) + "\n]}\n"
 
 
+def in_file_order(cases: Sequence[Case], earlier: Sequence[Case]) -> list[Case]:
+    """An arm's cases in the order to write them, given those that the file has now.
+
+    Lines never move. The new ones go in together, in the order of their keys, at a place that their keys pick at
+    random. Git cannot merge two insertions at one place, and this makes that as unlikely as it can be.
+    """
+    places = {(case.key, case.repeat): place for place, case in enumerate(earlier)}
+    kept = sorted((case for case in cases if (case.key, case.repeat) in places), key=lambda c: places[c.key, c.repeat])
+    added = sorted((case for case in cases if (case.key, case.repeat) not in places), key=lambda c: (c.key, c.repeat))
+    at = int(fingerprint([case.key for case in added]), 16) % (len(kept) + 1)
+    return [*kept[:at], *added, *kept[at:]]
+
+
 def settings_of(arm: Arm) -> Json:
     """What the file records of an arm, apart from its source and its cases."""
     settings = arm.model_dump(mode="json", exclude=_ABOUT_THE_RUN | {"source"}, exclude_defaults=True)
@@ -49,7 +64,7 @@ def _arm_lines(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
     for name, value in (settings_of(arm) | arm.model_dump(mode="json", include={"source"})).items():
         yield f' "{name}": {json.dumps(value, ensure_ascii=False)},'
     yield ' "cases": ['
-    for case in sorted(cases, key=lambda case: (case.key, case.repeat)):
+    for case in cases:
         yield json.dumps(_case_line(case), ensure_ascii=False, separators=(",", ":")) + ","
     # JSON allows no comma after the last item. With this one last, every case's line ends alike, wherever it stands.
     yield " null]"

@@ -18,16 +18,20 @@ from pytest_connections.results.comparison.baseline import (
 from pytest_connections.results.comparison.rescored import paired_cases
 from pytest_connections.results.run import Arm, Run, Source, Verdict, judged_arms
 from pytest_connections.results.wording import listed
-from pytest_connections.storage.baseline_file import dump_baseline, settings_of
+from pytest_connections.storage.baseline_file import dump_baseline, in_file_order, settings_of
+from pytest_connections.storage.migrations import with_todays_keys
 from pytest_connections.storage.run_file import read_run
 
 
-def read_baselines(paths: Iterable[Path], *, updating: bool) -> list[Baseline]:
-    """Read each file once. Raises `UsageError` for one that is unfit, or is missing when the run is not `updating`."""
+def read_baselines(paths: Iterable[Path], arms: Sequence[Arm] = (), *, updating: bool) -> list[Baseline]:
+    """Read each file once, to compare `arms` with it.
+
+    Raises `UsageError` for a file that is unfit, or is missing when the run is not `updating`.
+    """
     baselines = []
     for path in {path.resolve(): _shown_path(path) for path in paths}.values():
         if path.exists():
-            run = read_run(path)
+            run = with_todays_keys(read_run(path), arms)
             check_fit_for_baseline(run, str(path))
         elif updating:
             run = Run(started=datetime.now(UTC), arms=[], cases=[])
@@ -50,7 +54,7 @@ def update_baselines(paths: Iterable[Path], run: Run) -> list[str]:
     """
     if run.verdict is not Verdict.PASSED:
         return [f"The baseline {_shown_path(path)} was not updated, since the run did not pass." for path in paths]
-    baselines = read_baselines(paths, updating=True)
+    baselines = read_baselines(paths, run.arms, updating=True)
     cases, found = run.cases_by_arm(), matches(baselines, run.arms)
     arms = [arm for arm in judged_arms(run.arms) if not obstacle_to_update(baselines, found, arm, cases[arm.id])]
     sentences = []
@@ -69,12 +73,13 @@ def _update(baseline: Baseline, run: Run, arms: Sequence[Arm], replaced: Sequenc
     replaced_ids = {match.earlier.id for match in replaced}
     kept = [arm for arm in judged_arms(old.arms) if arm.id not in replaced_ids]
     old_cases, new_cases = old.cases_by_arm(), run.cases_by_arm()
+    before = {match.arm.id: match.before for match in replaced}
     updated = Run(
         started=run.started,
         arms=[arm.model_copy(update={"source": old.source_of(arm)}) for arm in kept]
         + [arm.model_copy(update={"source": _source_to_save(run, arm, replaced)}) for arm in arms],
         cases=[case for arm in kept for case in old_cases[arm.id]]
-        + [case for arm in arms for case in new_cases[arm.id]],
+        + [case for arm in arms for case in in_file_order(new_cases[arm.id], before.get(arm.id, []))],
     )
     text = dump_baseline(updated)
     if text == dump_baseline(old):

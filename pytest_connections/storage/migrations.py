@@ -1,9 +1,10 @@
 """Turns run files and baselines of earlier formats into today's form. No other module knows of those formats."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
-from pytest_connections.results.run import FORMAT, CheckKind, Unrecorded
+from pytest_connections.results.run import FORMAT, Arm, Case, CheckKind, Run, Unrecorded
 
 Json = dict[str, Any]
 
@@ -25,6 +26,24 @@ def migrate(data: Json) -> None:
     found = data.pop("format", 1)
     for upgrade in [_from_format_1, _from_format_2][found - 1 :]:
         upgrade(data)
+
+
+def with_todays_keys(earlier: Run, arms: Sequence[Arm]) -> Run:
+    """An earlier run, with its examples and labels under the fingerprints that today's `arms` know them by.
+
+    Up to format 2 an object, such as a data frame, was known by its `repr`. Only a run that has the examples can tell
+    what they are called now, so this step cannot be made on reading alone.
+    """
+    renamed = {arm.task: arm.former_keys for arm in arms if arm.former_keys}
+    if not renamed:
+        return earlier
+
+    def todays(case: Case) -> Case:
+        names = renamed.get(case.task, {})
+        update = {"key": names.get(case.key, case.key), "labels_id": names.get(case.labels_id, case.labels_id)}
+        return case.model_copy(update=update)
+
+    return earlier.model_copy(update={"cases": list(map(todays, earlier.cases))})
 
 
 def _from_format_1(data: Json) -> None:

@@ -81,7 +81,7 @@ def test_a_baseline_is_saved_failed_against_and_saved_again(play, model, baselin
     [
         (task(ROWS[:3] + [row | {"number": row["number"] + "?"} for row in ROWS[3:]]), {}, "37 of its 40 examples"),
         (task(ROWS[:2]), {}, "38 of its 40 examples"),
-        (task(), {"accept_drop": True}, "needs --snapshot-update"),
+        (task(), {"accept_drop": True}, "needs snapshot_update"),
         (task(), {"limit": 5, "snapshot_update": True}, "has 35 more examples"),
         (task(), {"gate": "success[parity=none]>=1"}, "matches no case"),
         (task(), {"gate": "cost<=1", "stop_early": True}, "only mean rates"),

@@ -38,6 +38,8 @@ def test_a_run_file_opens_whole(format):
     stored = json.loads(path.read_bytes()) | {"format": FORMAT}
     for arm in stored["arms"]:  # fingerprints of code, which nothing reads any more
         arm.pop("program_code", None), arm.pop("metric_code", None)
+    for compile in stored["compiles"]:  # whether it came from a cache that no longer exists
+        compile.pop("kept")
     assert_holds(json.loads(dump_run(run)), stored)
     assert {arm.words for arm in run.arms} == {("won", "lost", "solved")}
 

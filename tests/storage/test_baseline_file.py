@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from itertools import count
 
 import pytest
 
@@ -29,9 +30,9 @@ class Repository:
         user = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
         return subprocess.run(["git", *user, *args], cwd=self.path.parent, capture_output=True, text=True, check=check)
 
-    def save(self, questions, keys=None):
+    def save(self, questions):
         """Update the baseline from a run whose ids are positions in the data, and commit it."""
-        keys = keys or [fingerprint(question) for question in questions]
+        keys = [fingerprint(question) for question in questions]
         run = run_of([True] * len(keys), keys=keys, each=lambda n: answered(questions[n]), sample_id=fingerprint(keys))
         run.cases = [case.model_copy(update={"id": str(n)}) for n, case in enumerate(run.cases, start=1)]
         run.commit = fingerprint(keys)
@@ -43,11 +44,10 @@ class Repository:
         return self.git("diff", "--numstat", "HEAD~").stdout.split()[:2]
 
     def merge_of(self, ours, theirs):
-        """Each side adds an example with this key. Returns git's exit status."""
-        keys = [fingerprint(question) for question in QUESTIONS]
-        for branch, key in (("theirs", theirs), ("ours", ours)):
+        """Each side adds these questions to the end of the data. Returns git's exit status."""
+        for branch, added in (("theirs", theirs), ("ours", ours)):
             self.git("switch", "-c", branch, "main")
-            self.save([*QUESTIONS, branch], [*keys, key])
+            self.save([*QUESTIONS, *added])
         return self.git("merge", "theirs", "-m", "Merge", check=False).returncode
 
 
@@ -56,9 +56,15 @@ def repository(tmp_path):
     return Repository(tmp_path)
 
 
-@pytest.mark.parametrize("key", ["0", "8", "g"], ids=["sorts first", "sorts between", "sorts last"])
-def test_a_new_first_row_adds_one_line(repository, key):
-    repository.save(["new", *QUESTIONS], [key, *map(fingerprint, QUESTIONS)])
+def question_at(place, other_than=None):
+    """A new question whose line would go in at this place among the old ones."""
+    names = (name for n in count() if (name := f"new {n}") != other_than)
+    return next(name for name in names if int(fingerprint([f"k{fingerprint(name)}"]), 16) % 51 == place)
+
+
+@pytest.mark.parametrize("place", [0, 25, 50])
+def test_a_new_first_row_adds_one_line(repository, place):
+    repository.save([question_at(place), *QUESTIONS])
     assert repository.lines_changed() == ["1", "0"]
 
 
@@ -67,15 +73,15 @@ def test_another_order_of_the_data_changes_nothing(repository):
     assert repository.lines_changed() == []
 
 
-@pytest.mark.parametrize("keys", [("0", "g"), ("4", "8")])
-def test_two_branches_that_each_add_an_example_merge(repository, keys):
-    assert repository.merge_of(*keys) == 0
-    [baseline] = read_baselines([repository.path], updating=False)
-    assert len(baseline.run.cases) == 52
+def test_two_branches_that_each_add_many_examples_merge(repository):
+    ours, theirs = ([f"{side} {n}" for n in range(20)] for side in ("ours", "theirs"))
+    assert repository.merge_of(ours, theirs) == 0
+    repository.save([*QUESTIONS, *ours, *theirs])
+    assert (len(read_run(repository.path).cases), repository.lines_changed()) == (90, [])
 
 
-def test_new_lines_that_are_neighbours_conflict_and_keeping_both_resolves_it(repository):
-    assert repository.merge_of("g", "h") == 1
+def test_lines_at_one_place_conflict_and_keeping_both_resolves_it(repository):
+    assert repository.merge_of([question_at(50)], [question_at(50, other_than=question_at(50))]) == 1
     with pytest.raises(UsageError, match=r"unresolved merge conflict.*keep the lines of both"):
         read_run(repository.path)
     lines = repository.path.read_text().splitlines()
@@ -83,12 +89,9 @@ def test_new_lines_that_are_neighbours_conflict_and_keeping_both_resolves_it(rep
     assert len(read_run(repository.path).cases) == 52
 
 
-@pytest.mark.parametrize(("keys", "cases"), [(("g", "h"), 52), (("g", "g"), 51)])
-def test_with_gits_union_driver_neighbours_merge_too(repository, keys, cases):
-    (repository.path.parent / ".gitattributes").write_text("baseline.json merge=union\n")
-    repository.save(QUESTIONS)
-    assert repository.merge_of(*keys) == 0
-    assert len(read_baselines([repository.path], updating=False)[0].run.cases) == cases
+def test_an_example_that_both_branches_added_counts_once(repository):
+    assert repository.merge_of(["both", "ours"], ["both", "theirs"]) == 0
+    assert len(read_baselines([repository.path], updating=False)[0].run.cases) == 53
 
 
 def test_it_keeps_answers_or_else_a_few_words_and_no_inputs(tmp_path):

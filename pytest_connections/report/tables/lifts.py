@@ -51,7 +51,7 @@ def compile_table(run: Run, task: str) -> Table | None:
     for lift in found:
         if compile := lift.compile:
             costs.append(_whole_cost(lift, compile))
-            calls = "-" if compile.kept else f"{compile.usage.calls + compile.usage.replayed:,}"
+            calls = f"{compile.usage.calls + compile.usage.replayed:,}"
             own = known_sum([compile.usage.cost, compile.reused_cost])
             rows.append([lift.name, calls, duration(compile.seconds or None), dollars(own), dollars(costs[-1])])
     if not rows:
@@ -99,7 +99,7 @@ def _recipe(lift: _Lift, lifts: Sequence[_Lift]) -> list[str]:
     if not (compile := lift.compile):
         return []
     sizes = f"{compile.train} training and {compile.validation} validation examples"
-    return [f"{compile.optimizer} on {sizes}{', kept from an earlier run' if compile.kept else ''}."]
+    return [f"{compile.optimizer} on {sizes}."]
 
 
 def _whole_cost(lift: _Lift, compile: Compile) -> float | None:

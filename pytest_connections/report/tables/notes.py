@@ -12,10 +12,10 @@ LONGEST_TALLIED_TEXT = 40
 MOST_TALLIED_TEXTS = 6
 
 _WHY_STORED = {
-    WhyStored.NO_ANSWER: "the baseline does not hold their answers, so today's metric could not score them",
-    WhyStored.NOT_SCORED: "their answers could not be rebuilt or scored, or the run was played without this baseline",
-    WhyStored.READS_STATE: "the metric scored one answer differently before and after the program ran",
-    WhyStored.UNCONFIRMED: "the metric gives old answers less now, as it would if it read state that a program leaves",
+    WhyStored.NO_ANSWER: "the baseline does not hold their answers",
+    WhyStored.NOT_SCORED: "this run could not score their old answers",
+    WhyStored.READS_STATE: "the metric reads more than the answer",
+    WhyStored.UNCONFIRMED: "the metric may read more than the answer",
 }
 
 

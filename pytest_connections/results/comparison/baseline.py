@@ -111,7 +111,7 @@ def check_fit_for_baseline(run: Run, name: str) -> None:
     if run.unmeasured:
         raise UsageError(f"{name} did not measure its model, so it is no baseline: {run.unmeasured[0]}")
     cases = run.cases_by_arm()
-    if not run.cases or any(gaps_in(arm, cases[arm.id]) for arm in run.arms):
+    if not any(cases.values()) or any(gaps_in(arm, cases[arm.id]) for arm in run.arms):
         raise UsageError(f"{name} has unplayed or errored cases. Resume that run before using it as a baseline.")
 
 

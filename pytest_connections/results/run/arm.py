@@ -60,9 +60,11 @@ class Arm(BaseModel):
         reviews: People's reviews of the task's answers, if it names a file of them.
         prefer: The criterion by which the judge compares its answers with a baseline's, if it has one.
         data_keys: The key of every example of the task, played or not.
+        former_keys: Today's fingerprints of inputs and labels, under the different ones that older releases gave them.
         sample_id: A fingerprint of the collected cases, which shards have in common.
         collected: How many cases there were before -k, --eval-shard and the like.
         selected: How many there were after.
+        required: How many cases of required examples were selected, which those two counts leave out.
         is_rerun: Whether those were picked by how they did last time, as --lf does. They are then no fair sample.
         skipped: How many of those the user skipped.
         left_out: How many examples were not played because the program has seen them.
@@ -99,9 +101,11 @@ class Arm(BaseModel):
     reviews: Reviews | None = None
     prefer: str = ""
     data_keys: list[str] = []
+    former_keys: dict[str, str] = {}
     sample_id: str = ""
     collected: int
     selected: int
+    required: int = 0
     is_rerun: bool = False
     skipped: int = 0
     left_out: int = 0
@@ -168,10 +172,11 @@ class Arm(BaseModel):
 
 
 def by_arm(arms: Iterable[Arm], cases: Iterable[AnyCase]) -> dict[ArmId, list[AnyCase]]:
-    """The cases of each of these arms, in their order. An arm with no case has an empty list."""
+    """The cases that each arm is measured on, in their order. Required ones are no random sample, and are left out."""
     grouped: dict[ArmId, list[AnyCase]] = defaultdict(list)
     for case in cases:
-        grouped[case.arm].append(case)
+        if not case.required:
+            grouped[case.arm].append(case)
     return {arm.id: grouped[arm.id] for arm in arms}
 
 

@@ -81,6 +81,7 @@ class Case(BaseModel):
         error: Why it has no score, such as a provider's failure. A model's own failure is a score and not an error.
         key: A fingerprint of the example's inputs, by which other runs know it.
         labels_id: A fingerprint of the example's labels.
+        required: Whether the task requires this example to succeed. Rates leave such cases out.
         expected: A classifier's true class or classes.
         predicted: The class or classes in its answer.
         scores: The metric's numbers. A scored case always has `score`.
@@ -112,6 +113,7 @@ class Case(BaseModel):
     error: str | None
     key: str
     labels_id: str = ""
+    required: bool = False
     expected: Labels | None = None
     predicted: Labels | None = None
     scores: dict[str, float] = {}
@@ -174,6 +176,7 @@ class PlannedCase:
     repeat: int
     key: str
     labels_id: str = ""
+    required: bool = False
     expected: Labels | None = None
     slices: dict[str, list[str]] = field(default_factory=dict)
     lacks: tuple[str, ...] = ()

@@ -27,6 +27,7 @@ class CheckKind(StrEnum):
 
     GATE = "gate"  # a threshold
     BASELINE = "baseline"  # no drop from an earlier run
+    REQUIRED = "required"  # the examples that must all succeed
     SNAPSHOT = "snapshot"  # a compiled program against the accepted one
 
 

@@ -27,7 +27,6 @@ class Compile(BaseModel, frozen=True):
         seconds: How long it took.
         usage: What this run paid for.
         reused_cost: What the replies that it did not pay for cost when they were bought.
-        kept: Whether it was taken from an earlier run, to be accepted.
     """
 
     task: str
@@ -38,7 +37,6 @@ class Compile(BaseModel, frozen=True):
     seconds: float
     usage: Usage
     reused_cost: float | None = 0.0
-    kept: bool = False
 
 
 class Run(BaseModel):

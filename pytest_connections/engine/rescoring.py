@@ -1,0 +1,128 @@
+"""Stores a case's answer, and scores the baselines' answers to the same example with today's metric.
+
+The worker that plays a job does this in the case's own call log, so a judge's calls on old answers are stored,
+estimated and capped like any others. results/comparison/rescored.py decides what to make of the scores.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import dspy
+
+from pytest_connections.data.identity import read_fields
+from pytest_connections.engine.plan import Plan
+from pytest_connections.results.answers import Answer, Rescored, answer_id
+from pytest_connections.results.comparison.baseline import Baseline, matches
+from pytest_connections.results.run import ArmId, by_arm
+from pytest_connections.runtime.answers import rebuild_prediction, store_prediction
+from pytest_connections.runtime.call_log import CallLog, LoggedCall
+from pytest_connections.runtime.runner import input_copies_in
+from pytest_connections.runtime.scoring import score
+from pytest_connections.task import Task
+
+# How many of a baseline's good answers are also scored before the program runs. If the metric reads what the program
+# leaves in a database or a file, they get other scores then than afterwards.
+CONTROLS = 10
+
+Play = tuple[ArmId, str, int]
+
+
+@dataclass(frozen=True)
+class OldAnswers:
+    """The baselines' answers to one job, by their ids, and the ids of those that serve as controls."""
+
+    answers: dict[str, Answer] = field(default_factory=dict)
+    controls: set[str] = field(default_factory=set)
+
+
+def old_answers_by_play(baselines: Sequence[Baseline], plan: Plan, *, may_stop_early: bool) -> dict[Play, OldAnswers]:
+    """The old answers to each planned case that has any. Every process that has the plan picks the same controls."""
+    found: dict[Play, OldAnswers] = defaultdict(OldAnswers)
+    planned = by_arm(plan.arms, plan.cases)
+    for match in matches(baselines, plan.arms):
+        stored = {(case.key, case.repeat): case for case in match.before}
+        cases = planned[match.arm.id]
+        controls = 0
+        # The controls are a random sample: a key is a hash, and a run that may stop early is already shuffled.
+        for case in cases if may_stop_early else sorted(cases, key=lambda case: (case.repeat, case.key)):
+            old = stored.get((case.key, case.repeat))
+            if old is None or old.answer is None:
+                continue
+            found[case.play].answers[old.answer_id] = old.answer
+            if controls < CONTROLS and old.success is not False and old.scores["score"]:
+                found[case.play].controls.add(old.answer_id)
+                controls += 1
+    return dict(found)
+
+
+class Rescorer:
+    """Handles the answers of one case. Its methods are called in the order in which they stand here.
+
+    Attributes:
+        checking_calls: The judge's calls that only served to check the metric. The case repeats them, so its
+            transcript and its cost leave them out.
+    """
+
+    def __init__(self, task: Task, example: dspy.Example, old: OldAnswers, log: CallLog) -> None:
+        self.checking_calls: list[LoggedCall] = []
+        self._task = task
+        self._example = example
+        self._old = old
+        self._log = log
+        self._answer: Answer | None = {}
+        self._controls: dict[str, dict[str, float]] = {}
+        self._inputs_changed = False
+
+    def before_play(self) -> None:
+        """Score the controls, while the program has not yet left anything for the metric to read."""
+        for name in sorted(self._old.controls):
+            with self._checking():
+                rescored = self._score(self._old.answers[name])
+            self._controls[name] = rescored.scores if rescored else {}
+
+    def store(self, prediction: Any) -> None:
+        """Store what the program returned, before the metric can change it. It is not called after a miss."""
+        compact = self._task.kind.compact(self._example, prediction)
+        answer = store_prediction(prediction) if compact is None else {"compact": compact}
+        # A masked answer would be scored as another answer, so one that holds a secret is not stored at all.
+        self._answer = answer if self._log.gateway.secrets.scrub_data(answer) == answer else None
+        copies = input_copies_in(prediction)
+        given = {name: value for name, value in self._example.inputs().items() if id(value) in copies}
+        self._inputs_changed = read_fields({name: copies[id(v)] for name, v in given.items()}) != read_fields(given)
+
+    def case_fields(self, scores: dict[str, float]) -> dict[str, Any]:
+        """Score the old answers that differ from today's, which got `scores`, and return the fields for the `Case`."""
+        answer = self._answer
+        if answer and self._inputs_changed:  # the metric may have read the change, which the answer does not hold
+            with self._checking():
+                alone = self._score(answer)
+            answer = answer if alone and alone.scores == scores else None
+        own_id = answer_id(answer)
+        others = {name: self._score(old) for name, old in self._old.answers.items() if old and name != own_id}
+        rescored = {name: each for name, each in others.items() if each}
+        return {"answer": answer, "answer_id": own_id, "rescored": rescored, "controls": self._controls}
+
+    def rebuild(self, answer: Answer) -> Any:
+        """A new copy of the prediction behind an answer. Raises an `Exception` if it cannot be rebuilt."""
+        if "compact" in answer:
+            return self._task.kind.expand(self._example, answer["compact"])
+        return rebuild_prediction(answer)
+
+    def _score(self, answer: Answer) -> Rescored | None:
+        """None if the answer cannot be rebuilt, or the metric raises on it, as it will if it reads a newer field."""
+        try:
+            prediction = self.rebuild(answer)
+            scored = score(self._task, self._example, prediction)
+            predicted = self._log.gateway.secrets.mask_values(self._task.class_of(prediction))
+        except Exception:  # a provider's failure is no `Exception`, and makes the case an error
+            return None
+        return Rescored(scores=scored.scores, ratios=scored.ratios, predicted=predicted)
+
+    @contextmanager
+    def _checking(self) -> Iterator[None]:
+        first = len(self._log.calls)
+        yield
+        self.checking_calls += self._log.calls[first:]
