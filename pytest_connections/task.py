@@ -79,6 +79,7 @@ class Task:
         scores: The names of the metric's rates, where higher is better.
         counts: The names of its other numbers, or `{name: "lower is better"}` for a baseline to watch them.
         label: The field that holds the right answer, such as a classifier's class, in examples and in predictions.
+            If it holds a list or a set, each item is a class of its own.
         split: The field that puts each example in `train`, `dev` or `test`.
         pass_mark: The score at which a case succeeds. Without one, a metric that gives numbers is graded: its mean
             score is reported.
@@ -215,16 +216,18 @@ class Task:
         """Those that may be scored."""
         return [sample for sample in self.samples if sample.part in (None, "test")]
 
-    def class_of(self, fields: Any) -> str | None:
-        """The class that an example or a prediction holds."""
+    def class_of(self, fields: Any) -> str | tuple[str, ...] | None:
+        """The class that an example or a prediction holds. For a list or a set, its classes in alphabetical order."""
         value = getattr(fields, "get", lambda name: None)(self.label) if self.label else None
-        if value is None:
-            return None
-        return str(value.value if isinstance(value, Enum) else value).strip()
+        if hasattr(value, "tolist"):  # pandas holds a list as a NumPy array
+            value = value.tolist()
+        if isinstance(value, list | tuple | set | frozenset):
+            return tuple(sorted({_class_name(each) for each in value if each is not None} - {""}))
+        return None if value is None else _class_name(value)
 
     def _sample(self, example: dspy.Example, position: int) -> Sample:
         name, key = self.kind.identify(example)
-        if self.label and not self.class_of(example):
+        if self.label and self.class_of(example) in (None, ""):  # an empty list is an answer: none of the classes
             raise ValueError(f"it has no {self.label}, which is the task's label.")
         labels = {field: value for field, value in example.labels().items() if field not in ("id", self.split)}
         labels_id = fingerprint(read_fields(labels)[0])
@@ -255,3 +258,7 @@ class Task:
             for name, values in lists.items()
         }
         return {name: values for name, values in slices.items() if values}
+
+
+def _class_name(value: object) -> str:
+    return str(value.value if isinstance(value, Enum) else value).strip()

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import dspy
-import pytest
 
 from pytest_connections import ExtractionF1, Task
 from tests.engine.programs import quiz
@@ -41,3 +40,21 @@ def test_an_extraction_is_reported_by_field_and_held_to_its_baseline(play, provi
     provider.respond = answer(with_year=False)
     run = play(slots_task(), baseline=["base.json"], model="other")
     assert run.reason == "other: recall fell from 100.0% to 66.7%"
+
+
+def test_a_list_or_set_of_labels_is_scored_label_by_label_in_any_order(play, provider):
+    labels = [["a", "b"], {"b", "a"}, ("b",), [], ["a", "c"]]
+    examples = [dspy.Example(text=str(n), tags=tags).with_inputs("text") for n, tags in enumerate(labels)]
+    program = dspy.Predict("text -> tags: list[str]")
+    task = Task("tags", program, examples, lambda example, said: set(example.tags) == set(said.tags), label="tags")
+    provider.respond = lambda messages: tagged(tags='["b", "a"]')
+    run = play(task, gate=["micro_f1>=70%"], baseline=["base.json"], snapshot_update=True)
+    assert {case.expected for case in run.cases} == {("a", "b"), ("b",), (), ("a", "c")}
+    assert run.checks[0].summary.startswith("70.6% (")
+    assert "a 3 60.0% 100.0% 75.0%" in " ".join(run.report(verbose=True).split())
+    assert "<iframe" in run._repr_html_()
+    again = play(task, baseline=["base.json"]).comparisons[0]
+    assert [(change.score, change.after - change.before) for change in again.changes[1:]] == [
+        ("macro_f1", 0),
+        ("micro_f1", 0),
+    ]

@@ -7,7 +7,9 @@ from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from pytest_connections.report.tables import sections
+from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.measure import estimate
+from pytest_connections.results.run import Against
 from pytest_connections.results.stats import classes
 from pytest_connections.results.stats.measures import MacroF1
 from pytest_connections.results.verdict import judge
@@ -114,3 +116,9 @@ def test_labels_that_nearly_all_differ_are_not_treated_as_classes():
     expected = ["Paris", *(f"city {n}" for n in range(20)), "Paris"]
     [results] = sections.tables(classifier(expected, expected))
     assert "macro_f1" not in [row[0] for row in results.rows]
+
+
+def test_f1_is_not_compared_with_a_baseline_that_took_each_list_of_labels_for_one_class():
+    before, after = classifier(["['a', 'b']"] * 9, ["['a', 'b']"] * 9), classifier([("a", "b")] * 9, [("a", "b")] * 9)
+    [comparison] = compare([Pairing(after.arms[0], after.cases, before.cases, Against.BASELINE_RUN)])
+    assert [change.score for change in comparison.changes] == ["success"]

@@ -18,7 +18,10 @@ VERDICT_WORDS = {Verdict.PASSED: "passed", Verdict.FAILED: "FAILED", Verdict.INC
 
 
 def tables(run: Run) -> list[Table]:
-    """The answer first, then the detail. The checks are apart, for each format to put where its readers look."""
+    """Every table of a run: those that answer its question first, and then the detail.
+
+    The checks are not among them, so that each format can put those where its readers look.
+    """
     if run.estimate:
         return [forecast_table(run.estimate)]
     cases = run.cases_by_arm()
@@ -30,13 +33,14 @@ def tables(run: Run) -> list[Table]:
 
 
 def checks(run: Run) -> Table:
-    """Failures first."""
+    """The run's checks, with failures first."""
     ordered = sorted(run.checks, key=lambda check: check.verdict is Verdict.PASSED)
     rows = [[VERDICT_WORDS[check.verdict], run.name_of(check), check.headline] for check in ordered]
     return Table("Gates", ["verdict", "model", "gate"], rows, kind=Kind.GATES)
 
 
 def spending(run: Run, *, with_tokens: bool = True) -> str:
+    """A sentence on the run's time, calls, tokens and cost."""
     usage = run.usage
     parts = [duration(run.seconds), counted(usage.calls, "call")]
     if usage.replayed:
@@ -57,7 +61,11 @@ def spending(run: Run, *, with_tokens: bool = True) -> str:
 
 
 def _of_tasks(run: Run, tasks: list[str], cases: Cases) -> list[Table]:
-    """One kind of table leads, and carries the caveats: the lifts, else the leaderboard, else the results."""
+    """The tables of some comparable tasks.
+
+    The lifts lead if there are any, else the leaderboard, else the results. The leading table carries the caveats, and
+    the others are detail.
+    """
     arms = [arm for arm in run.arms if arm.task in tasks]
     if not any(cases[arm.id] for arm in arms):
         return []
@@ -87,6 +95,7 @@ def _of_tasks(run: Run, tasks: list[str], cases: Cases) -> list[Table]:
 
 
 def _caveats(run: Run, arms: list[Arm], cases: Cases) -> list[str]:
+    """The notes on these arms, each said once."""
     if len({arm.origin for arm in arms} - {""}) > 1:  # a line for each file would fill the screen
         arms = [arm.model_copy(update={"origin": arm.origin and "its own snapshot"}) for arm in arms]
     is_one_task = len({arm.task for arm in arms}) == 1
@@ -96,10 +105,12 @@ def _caveats(run: Run, arms: list[Arm], cases: Cases) -> list[str]:
 
 
 def _pages(arms: list[Arm]) -> list[list[Arm]]:
+    """The arms in groups that fit side by side in one table."""
     return [arms[start : start + ARMS_PER_TABLE] for start in range(0, len(arms), ARMS_PER_TABLE)]
 
 
 def changes(run: Run, comparison: Comparison) -> Table:
+    """Every score and slice that a comparison tested."""
     rows = [
         [
             change.label,

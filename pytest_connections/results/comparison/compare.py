@@ -10,7 +10,7 @@ from pytest_connections.results.measure import by_slice, measures, metric_measur
 from pytest_connections.results.run import Against, Arm, Case, Comparison, headline_of
 from pytest_connections.results.stats import classes, fixed
 from pytest_connections.results.stats.inference import FixedSample, PairedScore, inference_for
-from pytest_connections.results.stats.measures import Mean, Measure, by_example
+from pytest_connections.results.stats.measures import GIVE_IT_FOR_EVERY_CASE, Mean, Measure, by_example
 from pytest_connections.results.wording import counted, read_number
 
 
@@ -72,7 +72,7 @@ def compare_one(
     headline = paired(metric_measure(arm, headline_of([*before, *after])), before, after)
     if not headline.values:
         return None
-    watched = [paired(measure, before, after) for measure in _watched(arm, after)]
+    watched = [paired(measure, before, after) for measure in _watched(arm, before, after)]
     wholes = _sliceable(arm, headline)
     has_preference = bool(arm.prefer) and pairing.against is Against.BASELINE_RUN
     preferred = [preference.preferred_score(before, after)] if has_preference else []
@@ -81,12 +81,13 @@ def compare_one(
 
     ids = {case.key: case.id for case in after}
     moves = {key: round(move, 9) for key, move in changes_by_example(headline.measure.name, before, after).items()}
+    largest_first = sorted(moves.items(), key=lambda item: -abs(item[1]))
     return Comparison(
         **arm.id._asdict(),
         against=pairing.against,
         changes=changes,
-        lost=[ids[key] for key, move in moves.items() if move < 0],
-        gained=[ids[key] for key, move in moves.items() if move > 0],
+        lost=[ids[key] for key, move in largest_first if move < 0],
+        gained=[ids[key] for key, move in largest_first if move > 0],
         undecided=undecided,
         preference=preference.tally(before, after) if has_preference else None,
         lacking={score.measure.name: count for score in watched if (count := _newly_lacking(score.measure, pairing))},
@@ -96,7 +97,7 @@ def compare_one(
 def describe_lacking(comparison: Comparison) -> str:
     """Say which numbers could not be compared because some cases no longer have them, and what to do about it."""
     counts = [f"{name} is unknown for {counted(cases, 'case')}" for name, cases in comparison.lacking.items()]
-    return f"{', '.join(counts)} that had it before. {Mean('').remedy}"
+    return f"{', '.join(counts)} that had it before. {GIVE_IT_FOR_EVERY_CASE}"
 
 
 def _observed_on_both_sides(pairing: Pairing) -> Arm:
@@ -105,10 +106,12 @@ def _observed_on_both_sides(pairing: Pairing) -> Arm:
     return arm.model_copy(update={"own_scale": [*arm.own_scale, *seen.own_scale], "ratios": seen.ratios})
 
 
-def _watched(arm: Arm, cases: Sequence[Case]) -> Iterator[Measure]:
+def _watched(arm: Arm, before: Sequence[Case], after: Sequence[Case]) -> Iterator[Measure]:
     """What is tested besides the headline: a classifier's F1, the declared scores, and counts with a direction."""
     of_arm = measures(arm)
-    for name in [*classes.f1_names(arm, cases), *arm.scores, *arm.lower_is_better]:
+    has_like_labels = classes.is_multi_label(before) == classes.is_multi_label(after)
+    f1_names = classes.f1_names(arm, after) if has_like_labels else []
+    for name in [*f1_names, *arm.scores, *arm.lower_is_better]:
         yield of_arm[name]
 
 

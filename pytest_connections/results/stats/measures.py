@@ -18,7 +18,7 @@ from pytest_connections.results.stats import classes, fixed, permutation, ratios
 from pytest_connections.results.stats.fixed import Interval
 from pytest_connections.results.stats.ratios import Part
 
-_SCORE_MISSES = (
+GIVE_IT_FOR_EVERY_CASE = (
     "Have the metric give it for every case. To be called when the model gives no answer, with the prediction None, "
     "the metric needs a `transcript` parameter"
 )
@@ -88,7 +88,7 @@ class Measure(ABC):
     @property
     def remedy(self) -> str:
         """What a user can do about cases that lack it."""
-        return _SCORE_MISSES
+        return GIVE_IT_FOR_EVERY_CASE
 
 
 @dataclass(frozen=True, kw_only=True)
