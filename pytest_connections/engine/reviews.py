@@ -72,7 +72,8 @@ def prepare_metric(task: Task, judge_lm: dspy.BaseLM | None, root: Path, nearest
             notes.append(f"The judge of {task.name} is the accepted snapshot {file.name}.")
         else:
             notes.append(f"{accepted[0].name} is not used, since the judge of {task.name} is {given_name(judge_lm)}.")
-    return ReviewedTask(task, reviews.model_copy(update={"trained_on": _trained_on(saved, own_task)}), tuple(notes))
+    of_judge = {"criteria": list(judge.criteria), "trained_on": _trained_on(saved, own_task)}
+    return ReviewedTask(task, reviews.model_copy(update=of_judge), tuple(notes))
 
 
 def _trained_on(saved: SavedProgram, own_task: Task) -> list[str]:

@@ -39,6 +39,7 @@ class Judge(dspy.Module):  # type: ignore[misc]
 
     Attributes:
         names: The names of the criteria. It is empty if there is just one without a name.
+        criteria: Their statements.
         grader: The program that gives the verdict. It is what `judge_task` measures and optimizes.
     """
 
@@ -54,6 +55,7 @@ class Judge(dspy.Module):  # type: ignore[misc]
             if not isinstance(statement, str) or not statement.strip():
                 raise UsageError(f"A Judge's criterion is a statement about the answer, not {statement!r}.")
         self.names = tuple(criteria)
+        self.criteria = tuple(statements.values())
         self.grader = Grader(statements)
 
     def forward(

@@ -3,6 +3,7 @@
 It never shows what the metric said, or which model answered, until the verdicts are in.
 """
 
+import os
 import shutil
 import sys
 import textwrap
@@ -48,7 +49,8 @@ def review_run(run: Run, root: Path, *, size: int, as_sheet: bool, task: str | N
     for name in dict.fromkeys(arm.task for arm in arms):
         its_arms = [arm for arm in arms if arm.task == name]
         named = its_arms[0].reviews
-        path = root / named.path if named else Path(f"{name}.reviews.csv")
+        path = Path(os.path.relpath(root / named.path) if named else f"{name}.reviews.csv")
+        criteria = named.criteria if named else []
         waiting = _waiting_rows(run, [_with_file(arm, path) for arm in its_arms], size, again_if_blank=not as_sheet)
         wants_more = True
         if not waiting:
@@ -56,13 +58,15 @@ def review_run(run: Run, root: Path, *, size: int, as_sheet: bool, task: str | N
         elif as_sheet:
             append_rows(path, waiting)
             _say(f"Added {counted(len(waiting), 'row')} to {path}. Write yes or no under pass, and save it as CSV.")
+            if criteria:
+                _say(f"An answer passes if: {' '.join(criteria)}")
         else:
-            wants_more = _ask_in_terminal(name, waiting, path)
+            wants_more = _ask_in_terminal(name, criteria, waiting, path)
         if not as_sheet:
             for table in against_reviews(run, [_with_file(arm, path) for arm in its_arms], cases)[:1]:
                 print(f"\n{terminal.render_table(table)}")
         if not named:
-            _say(f'For runs to use these reviews, add reviews="{path}" to the task {name}.')
+            _say(f'For runs to use it, put the file beside the task {name}, and add reviews="{path}" to that task.')
         if not wants_more:
             return
 
@@ -117,13 +121,13 @@ def _blank_row(case: Case, size: int) -> Row:
     )
 
 
-def _ask_in_terminal(task: str, rows: Sequence[Row], path: Path) -> bool:
+def _ask_in_terminal(task: str, criteria: Sequence[str], rows: Sequence[Row], path: Path) -> bool:
     """Asks about each row, and saves each verdict at once. Returns False if the person quit."""
     saved: list[Appended] = []
     with _keys_without_enter():
         while len(saved) < len(rows):
             row = rows[len(saved)]
-            _show(f"{task}: {len(saved) + 1} of {len(rows)}", row)
+            _show(f"{task}: {len(saved) + 1} of {len(rows)}", row, criteria)
             key = _next_key()
             if key == _QUIT:
                 break
@@ -141,10 +145,11 @@ def _ask_in_terminal(task: str, rows: Sequence[Row], path: Path) -> bool:
     return not left
 
 
-def _show(title: str, row: Row) -> None:
+def _show(title: str, row: Row, criteria: Sequence[str]) -> None:
     width = min(shutil.get_terminal_size().columns, terminal.WIDTH)
     print("\n" + f"-- {one_line(title)} ".ljust(width, "-"))
-    for heading, text in (("Inputs", row.inputs), ("Expected", row.expected), ("Answer", row.answer)):
+    texts = {"Inputs": row.inputs, "Expected": row.expected, "Answer": row.answer, "It passes if": "\n".join(criteria)}
+    for heading, text in texts.items():
         if text:
             print(heading)
             for line in printable(text).split("\n"):

@@ -87,6 +87,12 @@ def test_the_answers_that_stayed_the_same_are_no_random_sample(changed):
     assert found(judged(ROWS + reviews_of(run), changed=changed)).corrected.reviews == 50
 
 
+def test_blank_rows_for_the_changed_answers_do_not_make_the_rest_a_sample():
+    changed = ORDER[10:13]
+    blank_rows = reviews_of(judged(changed=changed), blank=ORDER)
+    assert "3 new reviews" in found(judged(ROWS + blank_rows, changed=changed)).obstacle
+
+
 def test_after_a_change_a_smaller_sample_will_do():
     rows = reviews_of(judged(), 150) + reviews_of(judged(changed=ORDER[::2]), 30)
     assert found(judged(rows, changed=ORDER[::2])).corrected.reviews == 30

@@ -30,11 +30,13 @@ class Reviews(BaseModel, frozen=True):
     Attributes:
         path: Where the file is, from the project's root. It may not exist yet.
         rows: Its rows.
+        criteria: What a `Judge` is asked, so that a reviewer can be asked the same.
         trained_on: The keys of the examples on whose reviews the judge was compiled.
     """
 
     path: str
     rows: list[Review] = []
+    criteria: list[str] = []
     trained_on: list[str] = []
 
 

@@ -51,11 +51,13 @@ class Sample:
         size: The size that was asked for.
         drawn: Its answers, in random order. There are fewer than `size` if the run has fewer.
         reached: The first of those, as far as reviewers have come. A review that was broken off is a smaller sample.
+        unasked: How many of those were never put to a reviewer, or have changed since their example was reviewed.
     """
 
     size: int
     drawn: list[Answer]
     reached: list[Answer]
+    unasked: int
 
     @cached_property
     def reviews(self) -> int:
@@ -75,8 +77,7 @@ class Sample:
     @property
     def is_usable(self) -> bool:
         """Whether it gives a corrected rate: there are enough reviews, and every answer was put to a reviewer."""
-        were_all_asked = all(answer.review or answer.is_miss for answer in self.reached)
-        return were_all_asked and self.reviews >= FEWEST_REVIEWS and self.skipped <= MOST_SKIPPED * len(self.reached)
+        return not self.unasked and self.reviews >= FEWEST_REVIEWS and self.skipped <= MOST_SKIPPED * len(self.reached)
 
 
 def can_be_reviewed(cases: Iterable[Case]) -> bool:
@@ -113,7 +114,9 @@ def draw(answers: Sequence[Answer], size: int, reviews: Reviews) -> Sample:
     end = max((number for number, each in enumerate(drawn, start=1) if each.case.key in ever_reviewed), default=0)
     while end < len(drawn) and drawn[end].is_miss:
         end += 1
-    return Sample(size, drawn, drawn[:end])
+    undecided = [each for each in drawn[:end] if each.passed is None]
+    unasked = sum(each.review is None or each.case.key in ever_reviewed for each in undecided)
+    return Sample(size, drawn, drawn[:end], unasked)
 
 
 def best_sample(answers: Sequence[Answer], reviews: Reviews) -> Sample:
