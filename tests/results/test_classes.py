@@ -45,7 +45,7 @@ def test_the_figures_are_scikit_learns(seed):
     np.testing.assert_allclose(ours, np.transpose(theirs))
     assert estimate(run.arms[0], run.cases, "macro_f1").mean == pytest.approx(sklearn_macro(expected, predicted))
 
-    [matrix] = [table for table in sections.tables(run) if table.kind is sections.Kind.CONFUSION]
+    [matrix] = [table for table in sections.tables(run) if table.kind is sections.TableKind.CONFUSION]
     cells = np.array([row[1:] for row in matrix.rows], dtype=int)
     assert (cells[:, :4] == confusion_matrix(expected, said, labels=NAMES)).all()
     assert cells.sum() == 60

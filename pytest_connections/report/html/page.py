@@ -60,11 +60,11 @@ def pieces(run: Run) -> Iterator[str]:
         notes=banner.notes(run),
         progress=banner.progress(run),
         spending=sections.spending(run),
-        headlines=[table for table in tables if table.kind is sections.Kind.HEADLINE],
+        headlines=[table for table in tables if table.kind is sections.TableKind.HEADLINE],
         checks=sorted(run.checks, key=lambda check: check.verdict is Verdict.PASSED),
         changes=comparisons,
         plots={", ".join(tasks): plots for tasks in task_groups if (plots := _plots(run, tasks))},
-        tables=[table for table in tables if table.kind is not sections.Kind.HEADLINE],
+        tables=[table for table in tables if table.kind is not sections.TableKind.HEADLINE],
         compiled=[arm for arm in run.arms if arm.program is Program.COMPILED and arm.prompt],
         data=case_list.as_json(run, task_groups),
     )

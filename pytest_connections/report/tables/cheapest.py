@@ -1,6 +1,6 @@
 """Can a cheaper model do? The tables of a run that optimizes several models, on the examples that all played."""
 
-from pytest_connections.report.tables.table import Kind, Table, arm_label
+from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.leaderboard import Standing, cheapest_not_behind, overall_change, standings
 from pytest_connections.results.per_case import cost_per_case
 from pytest_connections.results.run import Program, Run
@@ -44,7 +44,7 @@ def cross_tables(run: Run, task: str) -> list[Table]:
                 f"{task}: each compiled model against each uncompiled one, on {shared} (95% intervals)",
                 ["compiled", *(f"against {source.arm.model}" for source in columns)],
                 [[row.arm.model, *(_difference(source, row) for source in columns)] for row in compiled],
-                kind=Kind.CHANGES,
+                kind=TableKind.CHANGES,
                 is_detail=True,
             )
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from pytest_connections.report.tables.table import Kind, Table, arm_label
+from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.run import Arm, Case, Run
 from pytest_connections.results.stats import classes
 from pytest_connections.results.wording import percent
@@ -23,7 +23,9 @@ def class_tables(run: Run, arm: Arm, cases: list[Case]) -> list[Table]:
     rows = [
         [each.name, str(each.cases), _rate(each.precision), percent(each.recall), percent(each.f1)] for each in scores
     ]
-    tables = [Table(f"{subject}: by class", [arm.label, "cases", "precision", "recall", "F1"], rows, kind=Kind.CLASSES)]
+    tables = [
+        Table(f"{subject}: by class", [arm.label, "cases", "precision", "recall", "F1"], rows, kind=TableKind.CLASSES)
+    ]
     if counts := classes.confusion(cases):
         names = [each.name for each in scores]
         is_small = len(names) <= MOST_CLASSES_IN_MATRIX
@@ -38,7 +40,7 @@ def _rate(rate: float | None) -> str:
 def _commonest_confusions(subject: str, counts: Confusion) -> Table:
     wrong = [[true, said or NO_CLASS, str(count)] for (true, said), count in counts.most_common() if true != said]
     headers = ["true", "predicted", "cases"]
-    return Table(f"{subject}: commonest confusions", headers, wrong[:MOST_CONFUSIONS], kind=Kind.CONFUSION)
+    return Table(f"{subject}: commonest confusions", headers, wrong[:MOST_CONFUSIONS], kind=TableKind.CONFUSION)
 
 
 def _matrix(subject: str, names: list[str], counts: Confusion) -> Table:
@@ -55,5 +57,5 @@ def _matrix(subject: str, names: list[str], counts: Confusion) -> Table:
         ["true \\ predicted", *(NO_CLASS if said is None else said for said in columns)],
         [[true, *(str(cells[true, said]) for said in columns)] for true in names],
         remarks,
-        kind=Kind.CONFUSION,
+        kind=TableKind.CONFUSION,
     )

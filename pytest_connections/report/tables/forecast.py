@@ -1,6 +1,6 @@
 """The table that --eval-estimate prints."""
 
-from pytest_connections.report.tables.table import Kind, Table
+from pytest_connections.report.tables.table import Table, TableKind
 from pytest_connections.results.forecast import Forecast, JobEstimate
 from pytest_connections.results.run import known_sum
 from pytest_connections.results.wording import counted, dollars, duration
@@ -9,7 +9,7 @@ from pytest_connections.results.wording import counted, dollars, duration
 def forecast_table(estimate: JobEstimate) -> Table:
     """The calls, tokens, time and cost that each phase of a job still needs."""
     headers = ["model", "phase", "calls", "tokens", "time", "still to pay (range)"]
-    return Table("Estimate", headers, _rows(estimate), _notes(estimate), kind=Kind.HEADLINE)
+    return Table("Estimate", headers, _rows(estimate), _notes(estimate), kind=TableKind.HEADLINE)
 
 
 def _rows(estimate: JobEstimate) -> list[list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pytest_connections.report.tables import notes
-from pytest_connections.report.tables.table import Kind, Table, arm_label
+from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.leaderboard import Standing, standings
 from pytest_connections.results.measure import estimate
 from pytest_connections.results.run import Against, Change, Comparison, Program, Run
@@ -61,7 +61,7 @@ def leaderboard(run: Run, tasks: Sequence[str]) -> Table | None:
         subject += " (compiled)"
     title = f"{subject}: leaderboard, on {counted(shared, 'shared example')}"
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Table(title, list(columns), rows, kind=Kind.HEADLINE, legend=ABOUT_STANDINGS)
+    return Table(title, list(columns), rows, kind=TableKind.HEADLINE, legend=ABOUT_STANDINGS)
 
 
 def _name(standing: Standing, ranked: Sequence[Standing], run: Run) -> str:
@@ -94,7 +94,7 @@ def against_baselines(run: Run) -> Table | None:
         ["model", "examples", "before", "after", "change (95% interval)", "verdict"],
         rows,
         notes.gathered(remarks) + _limits(found, run),
-        kind=Kind.HEADLINE,
+        kind=TableKind.HEADLINE,
         legend=ABOUT_DROPS,
         drops=frozenset(row for row, (_, change, _) in enumerate(shown) if change.regressed),
     )

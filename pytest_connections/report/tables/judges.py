@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from pytest_connections.report.tables.headlines import change_verdict
-from pytest_connections.report.tables.table import Kind, Table, arm_label
+from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.comparison.preference import PREFERRED
 from pytest_connections.results.gist import answer_of, shortened
 from pytest_connections.results.judging.accuracy import Accuracy, accuracy, review_command
@@ -49,7 +49,7 @@ def against_reviews(run: Run, arms: Sequence[Arm], cases: Mapping[ArmId, list[Ca
         ["", *(arm_label(arm, run) for arm, _ in found)],
         [[name, *(column.get(name, "-") for column in columns)] for name in names],
         remarks,
-        kind=Kind.HEADLINE,
+        kind=TableKind.HEADLINE,
         legend=_LEGEND,
     )
     return [summary, *(_disagreements(run, arm, its) for arm, its in found if its.disagreements)]
@@ -142,7 +142,7 @@ def preferences(run: Run) -> list[Table]:
         ["model", "wins", "ties", "losses", "unchanged", "verdict"],
         rows,
         remarks,
-        kind=Kind.HEADLINE,
+        kind=TableKind.HEADLINE,
         legend=_PREFERENCE_LEGEND,
         drops=frozenset(drops),
     )

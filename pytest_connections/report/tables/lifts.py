@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_connections.report.tables import notes
-from pytest_connections.report.tables.table import Kind, Table
+from pytest_connections.report.tables.table import Table, TableKind
 from pytest_connections.results.calls import Asker
 from pytest_connections.results.per_case import cost_per_case, tokens_per_case
 from pytest_connections.results.run import Against, Case, Change, Compile, Program, Run, known_sum
@@ -39,7 +39,7 @@ def lift_table(run: Run, task: str) -> Table | None:
         ["model", "before", "after", "lift (95% interval)", "", "tokens/case", "cost/case"],
         [_lift_row(lift) for lift in found],
         [*remarks, *against_accepted(run, task)],
-        kind=Kind.HEADLINE,
+        kind=TableKind.HEADLINE,
         legend=ABOUT_LIFTS,
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_connections.results.answers import WhyStored
 from pytest_connections.results.calls import Asker
+from pytest_connections.results.measure import metric_measure
 from pytest_connections.results.run import Arm, Case, Comparison
 from pytest_connections.results.wording import amount, counted, differing, listed, percent
 
@@ -20,7 +21,14 @@ _WHY_STORED = {
 
 
 def caveats(arm: Arm, cases: Sequence[Case]) -> list[str]:
-    return [*_on_selection(arm, cases), *_on_calls(cases), *_on_texts(cases), *_on_errors(cases)]
+    """The notes on one arm: which cases it played, what went wrong in its calls, and its errors."""
+    return [
+        *_on_selection(arm, cases),
+        *_on_calls(cases),
+        *_on_gaps_in_scores(arm, cases),
+        *_on_texts(cases),
+        *_on_errors(cases),
+    ]
 
 
 def _on_selection(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
@@ -58,6 +66,19 @@ def _on_calls(cases: Sequence[Case]) -> Iterator[str]:
     if mishaps:
         advice = " Raise the limit with --eval-lm max_tokens=N." if "cut off" in misses else ""
         yield f"{'; '.join(mishaps)}.{advice}"
+
+
+def _on_gaps_in_scores(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
+    """Where a miss makes a figure look better than it is, because the metric did not score it."""
+    for name in (name for name in (*arm.scores, *arm.counts) if name in arm.ratios):
+        measure = metric_measure(arm, name)
+        if lacking := measure.lacking(cases):
+            yield f"{name} leaves out {counted(len(lacking), 'case')}. {measure.remedy}."
+            break
+    if any(case.misses and case.scores.get("score") == 0 for case in cases) and any(
+        case.scores.get("score", 0) < 0 for case in cases
+    ):
+        yield "a miss scores 0, which is more than some answers got. To score misses, give the metric a `transcript`."
 
 
 def _on_texts(cases: Sequence[Case]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from pytest_connections.report.tables.table import Kind, Table, arm_label
+from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.measure import by_slice, estimate, metric_measure, pass_rates
 from pytest_connections.results.run import Arm, ArmId, Case, Run, headline_of, known_sum
 from pytest_connections.results.stats.classes import f1_names
@@ -22,7 +22,7 @@ def results_table(run: Run, arms: list[Arm], cases: Cases) -> Table:
         f"{arms[0].task} ({arms[0].rules} rules)" if arms[0].rules else arms[0].task,
         ["", *(arm_label(arm, run) for arm in arms)],
         [[name, *(column.get(name, "-") for column in columns)] for name in names],
-        kind=Kind.RESULTS,
+        kind=TableKind.RESULTS,
     )
 
 
@@ -75,7 +75,7 @@ def _slice_table(run: Run, arms: list[Arm], cases: Cases, score: str) -> Table:
         found = [estimate(arm, sliced[arm.id].get((name, value), []), score) for arm in arms]
         rows.append([f"{name}={value}", *(f"{estimated(each)} of {each.examples}" if each else "-" for each in found)])
     headers = ["slice", *(arm_label(arm, run) for arm in arms)]
-    return Table(f"{arms[0].task}: {score} by slice", headers, rows, kind=Kind.SLICES)
+    return Table(f"{arms[0].task}: {score} by slice", headers, rows, kind=TableKind.SLICES)
 
 
 def field_table(run: Run, arm: Arm, cases: list[Case]) -> Table:
@@ -96,7 +96,7 @@ def field_table(run: Run, arm: Arm, cases: list[Case]) -> Table:
         ["field", "examples", *scores],
         rows[:MOST_FIELDS],
         [f"And {counted(len(rows) - MOST_FIELDS, 'rarer field')}."] if len(rows) > MOST_FIELDS else [],
-        kind=Kind.CLASSES,
+        kind=TableKind.CLASSES,
     )
 
 

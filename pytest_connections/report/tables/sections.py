@@ -6,12 +6,12 @@ from pytest_connections.report.tables import cheapest, headlines, judges, lifts,
 from pytest_connections.report.tables.classes import class_tables
 from pytest_connections.report.tables.forecast import forecast_table
 from pytest_connections.report.tables.scores import Cases, field_table, results_table, slice_tables
-from pytest_connections.report.tables.table import Kind, Table, arm_label
+from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.leaderboard import comparable_tasks
 from pytest_connections.results.run import Against, Arm, Comparison, Run, Verdict, judged_arms
 from pytest_connections.results.wording import counted, dollars, duration, listed
 
-__all__ = ["VERDICT_WORDS", "Kind", "Table", "arm_label", "changes", "checks", "spending", "tables"]
+__all__ = ["VERDICT_WORDS", "Table", "TableKind", "arm_label", "changes", "checks", "spending", "tables"]
 
 ARMS_PER_TABLE = 4  # a column each
 VERDICT_WORDS = {Verdict.PASSED: "passed", Verdict.FAILED: "FAILED", Verdict.INCOMPLETE: "undecided"}
@@ -36,7 +36,7 @@ def checks(run: Run) -> Table:
     """The run's checks, with failures first."""
     ordered = sorted(run.checks, key=lambda check: check.verdict is Verdict.PASSED)
     rows = [[VERDICT_WORDS[check.verdict], run.name_of(check), check.headline] for check in ordered]
-    return Table("Gates", ["verdict", "model", "gate"], rows, kind=Kind.GATES)
+    return Table("Gates", ["verdict", "model", "gate"], rows, kind=TableKind.GATES)
 
 
 def spending(run: Run, *, with_tokens: bool = True) -> str:
@@ -129,7 +129,7 @@ def changes(run: Run, comparison: Comparison) -> Table:
         ["", "examples", "before", "after", "change (95% interval)", "smallest drop caught", "verdict"],
         rows,
         remarks,
-        kind=Kind.CHANGES,
+        kind=TableKind.CHANGES,
         is_detail=True,
         legend=headlines.ABOUT_DROPS,
         drops=frozenset(row for row, change in enumerate(comparison.changes) if change.regressed),

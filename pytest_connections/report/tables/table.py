@@ -6,7 +6,7 @@ from enum import StrEnum
 from pytest_connections.results.run import Arm, Program, Run
 
 
-class Kind(StrEnum):
+class TableKind(StrEnum):
     """What a table shows, for a format that draws some kinds in its own way."""
 
     HEADLINE = "headline"
@@ -37,7 +37,7 @@ class Table:
     headers: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
-    kind: Kind = Kind.RESULTS
+    kind: TableKind = TableKind.RESULTS
     is_detail: bool = False
     legend: str = ""
     drops: frozenset[int] = frozenset()

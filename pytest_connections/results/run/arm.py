@@ -167,7 +167,7 @@ class Arm(BaseModel):
         if case.error is not None:
             return "error"
         if self.is_graded or case.is_graded:
-            return f"score {case.scores['score']:g}"
+            return f"score {round(case.scores['score'], 3):g}"
         return self.words.success if case.success else self.words.failure
 
 
