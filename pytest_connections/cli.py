@@ -116,9 +116,12 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--program", required=True, metavar="MODULE:NAME", help="a dspy.Module, or what makes one")
 
     game_commands.add_check_arguments(add("check", game_commands.CHECK_HELP, game_commands.check))
-    solve = add("solve", game_commands.SOLVE_HELP, game_commands.solve)
+    solve = add("solve", game_commands.SOLVE_HELP, _solve)
     solve.set_defaults(is_interactive=True)
     game_commands.add_solve_arguments(solve)
+    solve.add_argument("--model", "--eval-model", metavar="NAME", help="a language model to ask. Default: none")
+    solve.add_argument("--api-base", "--eval-api-base", metavar="URL", help="an OpenAI-compatible server that has it")
+    solve.add_argument("--dir", "--eval-dir", type=Path, help="the eval folder, where its replies are stored")
     return parser
 
 
@@ -201,6 +204,24 @@ def _clean(args: argparse.Namespace) -> int:
         cutoff = time.time() - age
     print(printable("\n".join(clean(_eval_folder(args.dir), keep_runs=args.keep, replies_before=cutoff))))
     return 0
+
+
+def _solve(args: argparse.Namespace) -> int:
+    if args.model is None:
+        if args.api_base:
+            raise UsageError("--api-base needs a --model to ask the server for.")
+        return game_commands.solve(args.words, with_model=False)
+    from pytest_connections.engine.process import keep_dspy_offline
+
+    keep_dspy_offline()  # before DSPy is imported
+    from pytest_connections.engine.gateways import calling
+    from pytest_connections.results.wording import counted, dollars
+
+    with calling(args.model, api_base=args.api_base, eval_folder=args.dir) as log:
+        status = game_commands.solve(args.words, with_model=True)
+    usage = log.usage
+    print(f"{counted(usage.calls, 'call')}, {usage.replayed} reused from the store. Cost: {dollars(usage.cost)}.")
+    return status
 
 
 def _export(args: argparse.Namespace) -> int:

@@ -1,6 +1,7 @@
 """The game's commands, `check` and `solve`. Every command line loads this, so it imports nothing slow."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_connections.report.text import printable
@@ -33,12 +34,18 @@ def add_solve_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def solve(args: argparse.Namespace) -> int:
-    """Plays the given board with the person at the terminal."""
+def solve(arguments: Sequence[str], *, with_model: bool) -> int:
+    """Plays a board with the person at the terminal.
+
+    Args:
+        arguments: The words from the command line. If there are none, the person is asked for them.
+        with_model: Whether to ask DSPy's current model for the groups.
+    """
     from pytest_connections.connections import minilm
     from pytest_connections.connections.solve import advisers, board, dialogue
 
     minilm.check_installed("solve")
-    words = board.checked_board(board.words_in_arguments(args.words) if args.words else dialogue.ask_for_words())
-    dialogue.play(words, advisers.advise_from_words)
+    words = board.checked_board(board.words_in_arguments(arguments) if arguments else dialogue.ask_for_words())
+    minilm.load()  # so that a failed download is found before any reply is paid for
+    dialogue.play(words, advisers.ModelAdviser() if with_model else advisers.advise_from_words)
     return 0

@@ -135,10 +135,15 @@ class AdvisingSolver(DeducingSolver):
         super().__init__("nyt")
         self._replies_after: dict[tuple[Move, ...], list[_Reply]] = {}
 
+    def will_ask(self, game: Game) -> bool:
+        """Whether `advise` will call the model in this state of the game."""
+        moves = tuple(game.moves)
+        return moves not in self._replies_after and self._should_ask(game, self._asks_up_to(moves))
+
     def advise(self, game: Game) -> tuple[Words, str] | None:
         """The group to play next and why, or None if the model has given no usable answer."""
         moves = tuple(game.moves)
-        if moves not in self._replies_after and self._should_ask(game, self._asks_up_to(moves)):
+        if self.will_ask(game):
             with dspy.context(adapter=self.adapter):
                 self._replies_after[moves] = self._ask(game)
         asks = self._asks_up_to(moves)

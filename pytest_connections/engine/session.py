@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pytest_connections._dspy.logs import each_warning_once
 from pytest_connections._util.errors import CompileError
 from pytest_connections.engine.cases import CaseResult
-from pytest_connections.engine.collector import Collector, Results, Written, prepare_folder
+from pytest_connections.engine.collector import Collector, Results, Written
 from pytest_connections.engine.compiles import ChooseOptimizer, Compiles
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.estimate import with_estimate
+from pytest_connections.engine.gateways import open_gateway
 from pytest_connections.engine.planning import make_plan
 from pytest_connections.engine.process import INTERRUPT_GRACE, STOP_GRACE
 from pytest_connections.engine.progress import Progress
@@ -18,9 +19,6 @@ from pytest_connections.engine.scheduler import Scheduler
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.gateway import Gateway
-from pytest_connections.lm.policy import Policy
-from pytest_connections.lm.providers.models import given_name
-from pytest_connections.lm.providers.prices import parse_prices
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import NoReply, StopCause, Stopped
 from pytest_connections.results.calls import Asker
@@ -184,21 +182,6 @@ class Session:
 def _open_gateway(jobs: list[Job], config: Config, budget: Budget | RemoteBudget, secrets: Secrets) -> Gateway:
     """The run's gateway. Raises `UsageError` for a model that could not be called."""
     variants = list(dict.fromkeys(job.variant for job in jobs))
-    prepare_folder(config)
-    secrets.add_environment()
-    policy = Policy(
-        store=config.dir / "replies.sqlite",
-        slots=config.concurrency,
-        since=config.replies_since,
-        offline=config.replies == "replay",
-        api_base=config.api_base,
-        patience=config.patience,
-        prices=parse_prices(config.price, [given_name(each.lm) for each in variants if not each.task.model]),
-        batch=config.batch and not config.estimate,
-        fresh=config.replies == "fresh",
-    )
-    gateway = Gateway(policy, budget, secrets)
-    for variant in variants:
-        for lm in filter(None, [variant.lm, variant.judge]):
-            gateway.check(lm)
-    return gateway
+    tested = [each.lm for each in variants if not each.task.model]
+    others = [each.lm for each in variants if each.task.model] + [each.judge for each in variants if each.judge]
+    return open_gateway(config, budget, secrets, tested=tested, others=others)

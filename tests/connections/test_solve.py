@@ -1,15 +1,18 @@
 import io
 import random
+import re
 
 import pytest
 
 from pytest_connections._util.errors import UsageError
+from pytest_connections.cli import main
 from pytest_connections.connections.game import Game
 from pytest_connections.connections.puzzle import Group, Puzzle
 from pytest_connections.connections.solve import dialogue
 from pytest_connections.connections.solve.advisers import Advice
 from pytest_connections.connections.solve.board import checked_board, words_in_arguments, words_in_text
 from pytest_connections.connections.solve.position import NYT_RULES, Feedback, PlayedGuess, Position
+from tests.simulated.player import tagged
 
 GROUPS = [
     ("COD", "EEL", "GAR", "RAY"),
@@ -102,3 +105,38 @@ def test_contradicting_feedback_is_not_counted_and_can_be_taken_back(play):
     assert said.count("No solution fits") == 1
     assert "1. COD, EEL, GAR, TIN: wrong\n  2. COD, EEL, GAR, RAY: right" in said
     assert "Guess 3:" in said.partition("Took back guess 1.")[2]
+
+
+@pytest.fixture
+def solve(tmp_path, monkeypatch, capsys, provider, _clean_environment):
+    monkeypatch.chdir(tmp_path)
+
+    def solve(*answers, options=("--model", "sim", "--api-base", provider.url)):
+        monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{answer}\n" for answer in answers)))
+        assert main(["solve", *WORDS, *options]) == 0
+        return capsys.readouterr().out
+
+    return solve
+
+
+def guesses_in(said):
+    return [tuple(line.split(", ")) for line in re.findall(r"^(?:Guess \d|That leaves.*): (.*)", said, re.MULTILINE)]
+
+
+def test_with_no_model_it_starts_from_words_that_are_alike(solve):
+    [guess] = guesses_in(solve("q", options=()))
+    assert max(len(set(guess) & set(group)) for group in GROUPS) >= 3
+
+
+def test_a_models_answer_is_played_and_its_reply_is_stored(solve, provider):
+    provider.respond = lambda messages: tagged(reasoning="Fish first.", guess="\n".join(map(", ".join, GROUPS)))
+    said = solve("y", "u", "y", "y", "y")
+    assert set(guesses_in(said)) == {tuple(sorted(group)) for group in GROUPS}
+    assert ("Fish first." in said, "1 call, 0 reused" in said) == (True, True)
+    assert ("0 calls, 1 reused" in solve("y", "y", "y"), len(provider.bills)) == (True, 1)
+
+
+def test_the_game_goes_on_when_the_model_is_of_no_use(solve, provider):
+    provider.respond = lambda messages: "I cannot say."
+    said = solve("n", "q")
+    assert (said.count("no usable group"), len(guesses_in(said))) == (2, 2)

@@ -7,6 +7,7 @@ from pytest_connections.connections.belief import Words
 from pytest_connections.connections.evidence import strongest_evidence, word_scores
 from pytest_connections.connections.puzzle import GROUP_SIZE
 from pytest_connections.connections.solve.position import Feedback, Position
+from pytest_connections.lm.stops import NoReply
 
 
 class Advice(NamedTuple):
@@ -27,3 +28,25 @@ def advise_from_words(position: Position) -> Advice:
         if guess.feedback is Feedback.ONE_AWAY and len(set(group) & set(guess.words)) == GROUP_SIZE - 1:
             reasons.append(f"It keeps three words of guess {number}, which was one away.")
     return Advice(group, " ".join(filter(None, reasons)))
+
+
+class ModelAdviser:
+    """Asks DSPy's current model, as `DeducingSolver` does. If that fails, says so and goes on without it."""
+
+    def __init__(self) -> None:
+        from pytest_connections.connections.deducing import AdvisingSolver  # DSPy is slow to import
+
+        self._solver = AdvisingSolver()
+
+    def __call__(self, position: Position) -> Advice:
+        game = position.as_game()
+        if self._solver.will_ask(game):
+            print("Asking the model…", flush=True)  # a reasoning model may take a minute
+        try:
+            if advice := self._solver.advise(game):
+                return Advice(*advice)
+            problem = "The model's reply had no usable group."
+        except NoReply as failure:  # ending here would lose the game that the person has entered
+            problem = f"The model gave no reply: {failure}"
+        words, reason = advise_from_words(position)
+        return Advice(words, f"{problem}\nThis guess is made without it. {reason}")
