@@ -58,7 +58,7 @@ def judge_task(task: Task, **options: Any) -> Task:
                 dspy.Example(id=name, **inputs, passes=review.passed, note=review.note).with_inputs(*inputs)
             )
     # A review has no reason in the judge's form, so it cannot be a demo as it stands.
-    defaults = {"label": PASSES, "labeled_demos": 0, "kind": ReviewedAnswers(reviews)}
+    defaults: dict[str, Any] = {"label": PASSES, "labeled_demos": 0, "kind": ReviewedAnswers(reviews)}
     return Task(f"{task.name}-judge", task.metric.grader, examples, agrees_with_review, **defaults | options)
 
 

@@ -6,11 +6,11 @@ import dspy
 
 from pytest_connections._util.plain import plain
 from pytest_connections.metrics.judge import UNTRUSTED, ask, example_texts
-from pytest_connections.results.judging.records import Preference
+from pytest_connections.results.judging.records import PREFERENCE_PREDICTOR, Preference
 from pytest_connections.results.judging.texts import answer_fingerprint, answer_text
 
 
-class Preferrer(dspy.Module):  # type: ignore[misc]
+class Preferrer(dspy.Module):
     """Compares a new answer with an old one, in both orders, without saying which is which.
 
     Judges tend to favour a position. So an answer wins only if it is chosen in both orders, and otherwise it is a tie.
@@ -30,7 +30,7 @@ class Preferrer(dspy.Module):  # type: ignore[misc]
             "better": (Literal["first", "second", "tie"], dspy.OutputField(desc=f"Choose: {criterion}")),
         }
         instructions = "Compare the two answers by the criterion. Their order means nothing. Give your reason first."
-        self.compare = dspy.Predict(dspy.make_signature(fields, instructions, "Prefer"))
+        self.compare = dspy.Predict(dspy.make_signature(fields, instructions, PREFERENCE_PREDICTOR))
 
     def forward(self, example: dspy.Example, old: Any, new: Any) -> Preference:
         """Compares two predictions. None stands for no answer, which loses to any answer without a call."""

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from pytest_connections.report.tables.headlines import change_verdict
 from pytest_connections.report.tables.table import Table, TableKind, arm_label
+from pytest_connections.results.calls import Asker
 from pytest_connections.results.comparison.preference import PREFERRED
 from pytest_connections.results.gist import answer_of, shortened
 from pytest_connections.results.judging.accuracy import Accuracy, accuracy, review_command
+from pytest_connections.results.judging.records import PREFERENCE_PREDICTOR
 from pytest_connections.results.measure import estimate
 from pytest_connections.results.run import Arm, ArmId, Case, Run
 from pytest_connections.results.wording import counted, estimated, listed, percent, rate_with_interval
@@ -25,9 +27,11 @@ _PREFERENCE_LEGEND = (
 )
 
 
-def unchecked(arm: Arm) -> list[str]:
+def unchecked(arm: Arm, cases: Sequence[Case]) -> list[str]:
     """The caveat for an arm whose metric asked a model, if nobody has reviewed any answer of its task."""
-    if not arm.judge or _has_verdicts(arm):
+    predictors = {call.predictor for case in cases for call in case.calls if call.asker is Asker.METRIC}
+    only_compares = arm.prefer and predictors <= {PREFERENCE_PREDICTOR}
+    if not arm.judge or only_compares or _has_verdicts(arm):
         return []
     return [f"the judge's verdicts are unchecked. Run: {review_command()}"]
 
@@ -121,7 +125,8 @@ def _disagreements(run: Run, arm: Arm, found: Accuracy) -> Table:
 
 def preferences(run: Run) -> list[Table]:
     """Each arm's wins, ties and losses against a baseline's answers, and then the judge's reason for each loss."""
-    rows, remarks, details = [], [], []
+    rows: list[list[str]] = []
+    remarks, details = [], []
     drops = set()
     compared = [(each, each.preference) for each in run.comparisons if each.preference]
     is_repeated = len({each.arm for each, _ in compared}) < len(compared)

@@ -5,6 +5,9 @@ from pydantic import BaseModel
 CORRECTED = "corrected"
 """The name by which a gate refers to the corrected rate."""
 
+PREFERENCE_PREDICTOR = "Prefer"
+"""The predictor under whose name a transcript lists the calls that compare two answers."""
+
 
 class Review(BaseModel, frozen=True):
     """A row of a reviews file: one answer to one example, and what a person said of it.
