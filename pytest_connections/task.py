@@ -14,6 +14,7 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.option import Option
+from pytest_connections.data.cells import CellConverter, is_blank
 from pytest_connections.data.equality import LabelEquality
 from pytest_connections.data.examples import from_callers_folder, load_examples
 from pytest_connections.data.identity import former_fingerprints, read_fields
@@ -22,6 +23,7 @@ from pytest_connections.kind import Kind
 Part = Literal["train", "dev", "test"]
 
 _PARTS: dict[str, Part] = {"train": "train", "dev": "dev", "val": "dev", "validation": "dev", "test": "test"}
+_YES_OR_NO = CellConverter(bool)
 _LOWER_IS_BETTER = {"lower is better": True, "higher is better": False}
 
 
@@ -43,6 +45,7 @@ class Sample:
         key: A fingerprint of its inputs, by which baselines and snapshots know it.
         labels_id: A fingerprint of its labels.
         part: Where the task's own split puts it.
+        required: Whether it must succeed.
         former: Each of those fingerprints that files of formats 1 and 2 know by another, under that other one.
     """
 
@@ -53,6 +56,7 @@ class Sample:
     slices: dict[str, list[str]]
     part: Part | None
     former: Mapping[str, str] = field(default_factory=dict)
+    required: bool = False
 
 
 class Arity(NamedTuple):
@@ -81,6 +85,8 @@ class Task:
         label: The field that holds the right answer, such as a classifier's class, in examples and in predictions.
             If it holds a list or a set, each item is a class of its own.
         split: The field that puts each example in `train`, `dev` or `test`.
+        required: The field that is true for each example that must succeed. Those are always played and never trained
+            on, and rates leave them out.
         pass_mark: The score at which a case succeeds. Without one, a metric that gives numbers is graded: its mean
             score is reported.
         gates: Thresholds that always apply to this task.
@@ -104,6 +110,7 @@ class Task:
     counts: Sequence[str] | Mapping[str, str | None] = ()
     label: str | None = None
     split: str | None = None
+    required: str | None = None
     pass_mark: float | None = None
     gates: Sequence[str] = ()
     model: str | dspy.BaseLM | None = None
@@ -147,7 +154,9 @@ class Task:
             raise UsageError(f'In the task {self.name}, a count is "lower is better", "higher is better" or None.')
         if self.prefer is not None and not (isinstance(self.prefer, str) and self.prefer.strip()):
             raise UsageError(f'In the task {self.name}, prefer takes a criterion, as in prefer="The kinder answer."')
-        if not self.test_samples:
+        if self.required and not any(self.required in sample.example for sample in self.samples):
+            raise UsageError(f"No example of {self.name} has the field {self.required}, which required= names.")
+        if not self.test_samples and not self.required_samples:
             raise UsageError(f"The task {self.name} has no {'test ' if self.samples else ''}examples.")
 
     @cached_property
@@ -196,7 +205,7 @@ class Task:
     def samples(self) -> list[Sample]:
         """The examples in order. One that is given twice counts once."""
         samples: dict[str, Sample] = {}
-        fields = [*(() if callable(self.slices) else self.slices), *([self.split] if self.split else ())]
+        fields = [*(() if callable(self.slices) else self.slices), *filter(None, [self.split, self.required])]
         loaded = load_examples(self.examples, self.module, task_name=self.name, label=self.label, other_fields=fields)
         for position, (place, example) in enumerate(loaded, start=1):
             try:
@@ -205,16 +214,23 @@ class Task:
                 raise UsageError(f"{place}: {error}") from None
             first = samples.setdefault(sample.key, sample)
             both = f"Examples {first.id} and {sample.id} of {self.name} have the same inputs"
-            if first.part != sample.part:
+            if first.part != sample.part and not (first.required or sample.required):
                 raise UsageError(f"{both}, but one is in {first.part} and one in {sample.part}. Remove one.")
             if first.labels_id != sample.labels_id:
                 raise UsageError(f"{both} but different labels. Correct or remove one.")
+            if sample.required and not first.required:
+                samples[sample.key] = sample
         return list(samples.values())
 
     @property
     def test_samples(self) -> list[Sample]:
-        """Those that may be scored."""
-        return [sample for sample in self.samples if sample.part in (None, "test")]
+        """Those that rates may be measured on."""
+        return [sample for sample in self.samples if sample.part in (None, "test") and not sample.required]
+
+    @property
+    def required_samples(self) -> list[Sample]:
+        """Those that must succeed."""
+        return [sample for sample in self.samples if sample.required]
 
     def class_of(self, fields: Any) -> str | tuple[str, ...] | None:
         """The class that an example or a prediction holds. For a list or a set, its classes in alphabetical order."""
@@ -229,7 +245,9 @@ class Task:
         name, key = self.kind.identify(example)
         if self.label and self.class_of(example) in (None, ""):  # an empty list is an answer: none of the classes
             raise ValueError(f"it has no {self.label}, which is the task's label.")
-        labels = {field: value for field, value in example.labels().items() if field not in ("id", self.split)}
+        bookkeeping = ("id", self.split, self.required)
+        labels = {field: value for field, value in example.labels().items() if field not in bookkeeping}
+        is_required = self._is_required(example)
         labels_id = fingerprint(read_fields(labels)[0])
         former = {key: example.inputs()} if type(self.kind).identify is Kind.identify else {}
         return Sample(
@@ -238,9 +256,17 @@ class Task:
             key,
             labels_id,
             self._slices_of(example),
-            self._part_of(example),
+            None if is_required else self._part_of(example),
             former_fingerprints(former | {labels_id: dspy.Example(labels)}),
+            is_required,
         )
+
+    def _is_required(self, example: dspy.Example) -> bool:
+        value = example.get(self.required) if self.required else None
+        try:
+            return not is_blank(value) and bool(_YES_OR_NO.convert(value))
+        except ValueError:
+            raise ValueError(f"its {self.required} is {value!r}, and must be true, false or empty.") from None
 
     def _part_of(self, example: dspy.Example) -> Part | None:
         if self.split is None:

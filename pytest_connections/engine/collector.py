@@ -24,7 +24,7 @@ from pytest_connections.results.calls import Asker
 from pytest_connections.results.comparison.baseline import check_baselines
 from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import misfit_shown_by
-from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Run, Verdict, by_arm
+from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Run, Verdict
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import dollars, listed
 from pytest_connections.storage.baselines import read_baselines, update_baselines
@@ -82,7 +82,7 @@ class Collector:
         for path in config.baseline if config.snapshot_update else ():
             check_writable(path)
         self._keeps_runs = prepare_folder(config)
-        self._baselines = read_baselines(config.baseline, updating=config.snapshot_update)
+        self._baselines = read_baselines(config.baseline, plan.arms, updating=config.snapshot_update)
         self._early: EarlyStop | None = None
         if plan.is_playable:
             check_baselines(self._baselines, plan.arms, plan.cases, updating=config.snapshot_update)
@@ -104,11 +104,11 @@ class Collector:
         return bool(self._stopped or self._failures or self._unmeasured)
 
     def add(self, case: Case) -> bool:
-        if case.arm not in self._settled and case.play not in self._cases:
+        if (case.required or case.arm not in self._settled) and case.play not in self._cases:
             self._cases[case.play] = case
             if refusal := self._refusal(case):
                 self.stop(Stopped(StopCause.UNMEASURABLE, refusal))
-            if self._early and self._early.add(case):
+            if self._early and not case.required and self._early.add(case):
                 self._settled.add(case.arm)
             if self._config.max_cost and len(self._cases) in _CASES_BEFORE_A_FORECAST:
                 self._warn_of_the_cap(self._config.max_cost)
@@ -126,7 +126,8 @@ class Collector:
 
     def skip(self, planned: PlannedCase) -> None:
         """The user chose not to play it."""
-        self._skipped[planned.play] = planned
+        if not planned.required:  # a required case that is skipped shows as missing
+            self._skipped[planned.play] = planned
 
     def fail(self, what: str) -> int:
         """Returns how many failures there have been."""
@@ -151,7 +152,7 @@ class Collector:
         """The run as it was played, not yet judged."""
         plan, config = self._plan, self._config
         cases = [self._cases[each.play] for each in plan.cases if each.play in self._cases]
-        cases_of = by_arm(plan.arms, cases)
+        cases_of = {arm.id: [case for case in cases if case.arm == arm.id] for arm in plan.arms}
         arms = [self._as_played(arm, cases_of[arm.id]) for arm in plan.arms]
         for arm in arms:
             if problem := _never_called(arm, cases_of[arm.id], is_named=bool(config.model)):

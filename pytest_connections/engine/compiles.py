@@ -63,7 +63,7 @@ class Compiles:
     def is_leaked_by_demos(self, job: Job) -> bool:
         """Whether a demo of the compiled program gives this job's answer away."""
         compiled = self._compiled(job.variant)
-        return compiled is not None and job.sample.key not in compiled.keys
+        return compiled is not None and not job.sample.required and job.sample.key not in compiled.keys
 
     def awaited_by(self, jobs: Iterable[Job]) -> list[Variant]:
         """The variants of these jobs that have yet to be compiled."""

@@ -1,6 +1,6 @@
 """Describes the jobs as a `Plan`, with its gates checked against the cases that it will have."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -15,18 +15,20 @@ from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.providers.settings import label_of
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.run import Arm
-from pytest_connections.task import Task
+from pytest_connections.task import Sample, Task
 
 _FOR_OPTIMIZE = ("optimizer", "teacher", "prompt_model", "auto", "split")
 
 
 def make_plan(jobs: list[Job], config: Config, gateway: Gateway, *, is_biased: bool = False) -> Plan:
     """With `is_biased`, the jobs were picked by how they did last time, as pytest's --lf does."""
-    selected = Counter(job.variant for job in jobs)
+    selected: dict[Variant, list[Sample]] = defaultdict(list)
+    for job in jobs:
+        selected[job.variant].append(job.sample)
     tasks = list(dict.fromkeys(variant.task for variant in selected))
     arms = [
-        _arm(variant, count, _first_with_same_metric(variant.task, tasks), config, gateway, is_biased)
-        for variant, count in selected.items()
+        _arm(variant, samples, _first_with_same_metric(variant.task, tasks), config, gateway, is_biased)
+        for variant, samples in selected.items()
     ]
     notes = [note for variant in selected for note in variant.notes]
     if not config.optimize:  # a config may hold these for the runs that do optimize
@@ -70,8 +72,21 @@ def _recorded_settings(lm: dspy.BaseLM, gateway: Gateway) -> dict[str, Any]:
     return settings
 
 
-def _arm(variant: Variant, selected: int, metric_of: str, config: Config, gateway: Gateway, is_biased: bool) -> Arm:
+def _former_keys(task: Task) -> dict[str, str]:
+    """An old fingerprint that stood for several of today's says nothing about any of them, and is left out."""
+    todays: dict[str, set[str]] = defaultdict(set)
+    for sample in task.test_samples:
+        for old, new in sample.former.items():
+            todays[old].add(new)
+    return {old: new.pop() for old, new in todays.items() if len(new) == 1}
+
+
+def _arm(
+    variant: Variant, samples: list[Sample], metric_of: str, config: Config, gateway: Gateway, is_biased: bool
+) -> Arm:
+    """The arm of a variant, given the sample of each of its selected jobs."""
     task, saved = variant.task, variant.saved
+    selected = sum(not sample.required for sample in samples)
     collected = len(variant.samples) * config.repeats
     return Arm(
         **variant.id._asdict(),
@@ -92,9 +107,11 @@ def _arm(variant: Variant, selected: int, metric_of: str, config: Config, gatewa
         reviews=variant.reviews,
         prefer=task.prefer or "",
         data_keys=[sample.key for sample in task.test_samples],
+        former_keys=_former_keys(task),
         sample_id="" if variant.stale else fingerprint(sorted(each.key for each in variant.samples), config.repeats),
         collected=collected,
         selected=selected,
+        required=len(samples) - selected,
         is_rerun=is_biased and selected < collected,
         left_out=variant.left_out,
     )

@@ -5,7 +5,7 @@ estimated and capped like any others. results/comparison/rescored.py decides wha
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,14 +13,16 @@ from typing import Any
 import dspy
 
 from pytest_connections.data.identity import read_fields
+from pytest_connections.engine.config import Config
 from pytest_connections.engine.plan import Plan
 from pytest_connections.results.answers import Answer, Rescored, answer_id
-from pytest_connections.results.comparison.baseline import Baseline, matches
+from pytest_connections.results.comparison.baseline import matches
 from pytest_connections.results.run import ArmId, by_arm
 from pytest_connections.runtime.answers import rebuild_prediction, store_prediction
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
 from pytest_connections.runtime.runner import input_copies_in
 from pytest_connections.runtime.scoring import score
+from pytest_connections.storage.baselines import read_baselines
 from pytest_connections.task import Task
 
 # How many of a baseline's good answers are also scored before the program runs. If the metric reads what the program
@@ -38,16 +40,17 @@ class OldAnswers:
     controls: set[str] = field(default_factory=set)
 
 
-def old_answers_by_play(baselines: Sequence[Baseline], plan: Plan, *, may_stop_early: bool) -> dict[Play, OldAnswers]:
+def old_answers_by_play(plan: Plan, config: Config) -> dict[Play, OldAnswers]:
     """The old answers to each planned case that has any. Every process that has the plan picks the same controls."""
     found: dict[Play, OldAnswers] = defaultdict(OldAnswers)
+    baselines = read_baselines(config.baseline, plan.arms, updating=config.snapshot_update)
     planned = by_arm(plan.arms, plan.cases)
     for match in matches(baselines, plan.arms):
         stored = {(case.key, case.repeat): case for case in match.before}
         cases = planned[match.arm.id]
         controls = 0
         # The controls are a random sample: a key is a hash, and a run that may stop early is already shuffled.
-        for case in cases if may_stop_early else sorted(cases, key=lambda case: (case.repeat, case.key)):
+        for case in cases if config.stop_early else sorted(cases, key=lambda case: (case.repeat, case.key)):
             old = stored.get((case.key, case.repeat))
             if old is None or old.answer is None:
                 continue

@@ -6,7 +6,7 @@ to make. A run that may be cut short opens fewer, because what is open when it s
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from functools import partial
 from itertools import islice
@@ -18,6 +18,7 @@ from pytest_connections.engine.compiles import Compiles
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.estimate import beyond_the_pilot
 from pytest_connections.engine.progress import Progress
+from pytest_connections.engine.rescoring import OldAnswers, Play
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.stops import StopCause
@@ -35,6 +36,7 @@ class Scheduler:
     """Plays jobs on threads, ahead of the moment at which their results are asked for.
 
     Args:
+        old_answers: The baselines' answers, which each job scores along with its own.
         may_stop: Whether the run may be cut short, as by `-x`.
         only_free: Whether paid models are refused, as under a bare `pytest`.
     """
@@ -47,6 +49,7 @@ class Scheduler:
         compiles: Compiles,
         progress: Progress,
         *,
+        old_answers: Mapping[Play, OldAnswers],
         may_stop: bool,
         only_free: bool,
     ) -> None:
@@ -54,6 +57,7 @@ class Scheduler:
         self._gateway = gateway
         self._compiles = compiles
         self._progress = progress
+        self._old_answers = old_answers
         self._total = len(jobs)
         self._may_stop = (may_stop or config.stop_early) and not config.batch
         self._only_free = only_free
@@ -162,7 +166,7 @@ class Scheduler:
         options = CallOptions(any_age=self._compiles.accepts_reviewed(variant), only_stored=job in self._only_stored)
         abandoned = self._abandoned[variant]
         log = CallLog(self._gateway, variant.lm, variant.judge, job.planned.repeat, options, self._only_free, abandoned)
-        return partial(play_case, job, runner, log)
+        return partial(play_case, job, runner, log, self._old_answers.get(job.planned.play))
 
     def _counted(self, play: Future[CaseResult]) -> Future[CaseResult]:
         def count(_: object) -> None:

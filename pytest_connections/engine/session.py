@@ -15,6 +15,7 @@ from pytest_connections.engine.gateways import open_gateway
 from pytest_connections.engine.planning import make_plan
 from pytest_connections.engine.process import INTERRUPT_GRACE, STOP_GRACE
 from pytest_connections.engine.progress import Progress
+from pytest_connections.engine.rescoring import old_answers_by_play
 from pytest_connections.engine.scheduler import Scheduler
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.budget import Budget, RemoteBudget
@@ -78,8 +79,16 @@ class Session:
         self._compiles = Compiles(jobs, config, self._gateway, choose_optimizer)
         self._results = remote.results if remote else Collector(self.plan, config, budget, secrets, progress.say)
         self.collector = self._results if isinstance(self._results, Collector) else None
+        old_answers = old_answers_by_play(self.plan, config)
         self._scheduler = Scheduler(
-            jobs, config, self._gateway, self._compiles, progress, may_stop=may_stop, only_free=only_free
+            jobs,
+            config,
+            self._gateway,
+            self._compiles,
+            progress,
+            old_answers=old_answers,
+            may_stop=may_stop,
+            only_free=only_free,
         )
         self._calls_outside_cases = CallLog(self._gateway, jobs[0].variant.lm, only_free=only_free)
         # An estimate scales these with the number of cases, unlike those of a session fixture.

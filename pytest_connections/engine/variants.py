@@ -101,7 +101,8 @@ def jobs_of(task: Task, config: Config, snapshots: Snapshots, secrets: Secrets) 
     return [
         Job(variant, sample, _planned(variant, sample, repeat, secrets))
         for variant in variants
-        for sample in variant.samples
+        # The required examples come first, so that they are played before a run can stop early.
+        for sample in (variant.samples if variant.stale else [*task.required_samples, *variant.samples])
         for repeat in range(config.repeats)
     ]
 
@@ -171,6 +172,7 @@ def _planned(variant: Variant, sample: Sample, repeat: int, secrets: Secrets) ->
         repeat=repeat,
         key=sample.key,
         labels_id=sample.labels_id,
+        required=sample.required,
         lacks=tuple(task.kind.lacks(sample.example)),
         **secrets.mask_values(shown),
     )

@@ -19,6 +19,7 @@ from pytest_connections.optimize.proposals import count_proposals
 from pytest_connections.optimize.recipe import Optimizer, Recipe
 from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.gaps import gaps_in
+from pytest_connections.results.required import required_checks
 from pytest_connections.results.run import (
     Against,
     ArmId,
@@ -114,6 +115,7 @@ class Optimization:
             and all(arm.selected == arm.collected and not arm.skipped for arm in arms.values())
             and not any(arm.stopped_early or gaps_in(arm, cases[arm.id]) for arm in arms.values())
             and sum(case.error is None for case in accepted_cases) >= accepted_planned
+            and {each.key for each in task.required_samples} <= {case.key for case in run.cases if case.arm == own}
             and not run.unmeasured
         )
         lift = [each for each in lifts(run) if each.arm == own]
@@ -124,6 +126,7 @@ class Optimization:
             self._path.name,
             stored,
             lift + against_accepted,
+            required=next((each for each in required_checks(run) if (each.task, each.model) == own[:2]), None),
             is_whole=is_whole and bool(lift),
             is_the_source=is_the_source,
             update=self._update,

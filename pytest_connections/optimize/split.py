@@ -31,7 +31,7 @@ def shuffled(samples: Iterable[Sample], seed: int) -> list[Sample]:
 
 def split(task: Task, seed: int, sizes: Sizes | None) -> Split:
     """A task's own parts keep their roles, and `sizes` then says how many to draw from each."""
-    order = shuffled(task.samples, seed)
+    order = shuffled((sample for sample in task.samples if not sample.required), seed)
     divide = _own_parts if any(sample.part for sample in order) else _drawn_parts
     train, validation, rest, most = divide(task, order, sizes)
     seen = Seen.of(task, train + validation)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from pytest_connections.results.comparison.gate import describe_drops
-from pytest_connections.results.run import Comparison, Verdict
+from pytest_connections.results.run import Check, Comparison, Verdict
 
 
 class Stored(Enum):
@@ -32,13 +32,25 @@ class Decision:
 
 
 def decide(
-    name: str, stored: Stored, comparisons: Sequence[Comparison], *, is_whole: bool, is_the_source: bool, update: bool
+    name: str,
+    stored: Stored,
+    comparisons: Sequence[Comparison],
+    *,
+    required: Check | None = None,
+    is_whole: bool,
+    is_the_source: bool,
+    update: bool,
 ) -> Decision:
-    """`comparisons` hold the compile against the source and the accepted program. `name` is the file's."""
+    """`comparisons` hold the compile against the source and the accepted program. `name` is the file's.
+
+    `required` is the check of the task's required examples on the compiled program, if it has any.
+    """
     if not is_whole:
         return Decision(Verdict.INCOMPLETE, "not written: not every held-out case was played")
     if is_the_source:
         return _with_nothing_better(name, stored, update)
+    if required and required.verdict is not Verdict.PASSED:
+        return Decision(required.verdict, f"not written: {required.headline}")
     for comparison in comparisons:
         if comparison.regressions:
             drops = describe_drops(comparison)

@@ -10,8 +10,10 @@ from urllib.parse import quote
 from pytest_connections._util.errors import SnapshotError, UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.writing import write_whole
+from pytest_connections.lm.providers.settings import label_of
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.snapshots import PROGRAM_SUFFIX, PROMPT_SUFFIX
+from pytest_connections.snapshots.exported import assert_exported
 from pytest_connections.snapshots.messages import HEADING, SECTION, matches_format_1, messages_sent
 from pytest_connections.snapshots.program import SavedProgram, read_program, staleness
 from pytest_connections.snapshots.source import source_id
@@ -176,6 +178,23 @@ class PromptSnapshot:
                 "The prompt has changed. Accept it with --snapshot-update.\n"
                 f"{self.path.name} (- snapshot, + now)\n{_line_diff(stored, messages)}"
             )
+
+    def assert_exported(self, path: Path | str, *, model: str | None = None) -> None:
+        """Fail unless the JSON file that the application loads is the accepted program. --snapshot-update rewrites it.
+
+        It checks the same thing for each of the task's prompts. If no program is accepted, it checks the source's.
+
+        Args:
+            path: The file that `export` wrote.
+            model: Whose accepted program it is, if several models have one.
+        """
+        task, accepted = self.snapshots.task, self.snapshots.accepted_files([label_of(model)] if model else [])
+        if model and not accepted:
+            raise SnapshotError(f"{task.name} has no accepted program for {model}. Compile one with --optimize.")
+        if len(accepted) > 1:
+            names = ", ".join(file.name for file in accepted)
+            raise SnapshotError(f"{task.name} has several accepted programs ({names}). Say which with model=.")
+        assert_exported(Path(path), task.module, accepted[0] if accepted else None, update=self.update)
 
     def __repr__(self) -> str:
         return f"<prompt {self.name}>"

@@ -110,12 +110,18 @@ def export_program(program: dspy.Module, path: Path | str, *, snapshot: Path | s
     Unlike DSPy's `save()`, it keeps the record of the examples seen, and never holds a model or its endpoint.
     A snapshot is refused as `load_program` refuses it.
     """
-    saved = _read_current(Path(snapshot), program) if snapshot else SavedProgram.of(program)
+    data = exported_data(program, Path(snapshot) if snapshot else None)
+    write_whole(Path(path), json.dumps(data, indent=2) + "\n")
+
+
+def exported_data(program: dspy.Module, snapshot: Path | None) -> dict[str, Any]:
+    """What `export_program` writes, as JSON data."""
+    saved = _read_current(snapshot, program) if snapshot else SavedProgram.of(program)
     loaded = saved.applied_to(program)
     loaded.set_lm(None)
     facts = {"format": FORMAT} | saved.having_seen(seen_by(program)).model_dump(exclude={"predictors"})
     metadata = {"dependency_versions": get_dependency_versions(), "pytest_connections": facts}
-    write_whole(Path(path), json.dumps(plain(loaded.dump_state()) | {"metadata": metadata}, indent=2) + "\n")
+    return {**plain(loaded.dump_state()), "metadata": metadata}
 
 
 def _read_current(path: Path, program: dspy.Module) -> SavedProgram:

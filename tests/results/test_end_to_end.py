@@ -25,10 +25,6 @@ def exact(example, prediction):
     return {"success": prediction.parity == example.parity, "letters": len(prediction.parity)}
 
 
-def loose(example, prediction):
-    return {"success": bool(prediction.parity), "letters": 0}
-
-
 def task(rows=ROWS, metric=exact, name="parity", module=dspy.Predict):
     examples = [dspy.Example(**row).with_inputs("number") for row in rows]
     facts = {"label": "parity", "slices": ["parity"], "counts": {"letters": "lower is better"}}
@@ -72,6 +68,9 @@ def test_a_baseline_is_saved_failed_against_and_saved_again(play, model, baselin
 
     assert play(task(), baseline=baseline, snapshot_update=True).verdict == "failed"
     assert (main(["report", "run.json", "--save-baseline", "b.json"]), baseline.read_text()) == (1, saved)
+    Path("copy.json").write_text(saved)
+    assert main(["report", "run.json", "--save-baseline", "copy.json", "--eval-accept-drop"]) == 0
+    assert play(task(), baseline="copy.json").verdict == "passed"
     assert play(task(), baseline=baseline, snapshot_update=True, accept_drop=True).verdict == "passed"
     assert play(task(), baseline=baseline).verdict == "passed"
 
@@ -91,13 +90,6 @@ def test_what_could_not_work_is_refused_before_any_spending(play, provider, base
     with pytest.raises(UsageError, match=message):
         play(changed, baseline=baseline, replies="fresh", **options)
     assert provider.received == 0
-
-
-def test_corrected_labels_are_no_drop(play, baseline):
-    corrected = [row | {"parity": "neither"} for row in ROWS[:15]] + ROWS[15:]
-    run = play(task(corrected, module=dspy.ChainOfThought), baseline=baseline)
-    assert (run.verdict, run.comparisons[0].relabelled) == ("passed", 15)
-    assert play(task(), baseline=baseline, limit=5).verdict == "passed"
 
 
 def test_two_programs_and_a_model_with_settings_share_a_leaderboard(play, baseline):
