@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from pytest_connections import evaluate, read_puzzles
+from tests.engine.programs import right_answers
 from tests.project import Project
 from tests.simulated import Player, Provider
 from tests.simulated.player import BUNDLED
@@ -40,6 +41,13 @@ def player(puzzles):
 def provider(player):
     with Provider(player, keep_requests=True) as running:
         yield running
+
+
+@pytest.fixture
+def quizzed(provider):
+    """The provider, answering every question of a quiz rightly."""
+    provider.respond = right_answers
+    return provider
 
 
 @pytest.fixture

@@ -77,7 +77,9 @@ class Project:
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         signal.signal(signal.SIGINT, previous)
+        deadline = time.monotonic() + 120
         while len(self.provider.bills) < after_calls and process.poll() is None:
+            assert time.monotonic() < deadline, f"The provider has billed only {len(self.provider.bills)} calls."
             time.sleep(0.005)
         return process
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 from typing import Any
 
 import dspy
@@ -11,11 +12,16 @@ from pytest_connections._util.writing import encodable
 
 
 def plain(value: object) -> Any:
-    return _storable(to_jsonable_python(value, bytes_mode="base64", fallback=_plain_object))
+    """The value as JSON data to show. An object stands as its `repr`, or as its attributes if it has none."""
+    try:
+        data = to_jsonable_python(value, bytes_mode="base64", fallback=_plain_object)
+    except ValueError:  # its objects refer to each other in a circle
+        data = to_jsonable_python(value, bytes_mode="base64", fallback=partial(_plain_object, with_attributes=False))
+    return _storable(data)
 
 
 def _storable(data: Any) -> Any:
-    """Texts are not copied, since they can be long."""
+    """The data without what JSON in UTF-8 cannot hold: lone surrogates, NaN and infinity."""
     if isinstance(data, str):
         return encodable(data)
     if isinstance(data, dict):
@@ -25,11 +31,13 @@ def _storable(data: Any) -> Any:
     return json.dumps(data) if isinstance(data, float) and not math.isfinite(data) else data
 
 
-def _plain_object(value: object) -> object:
+def _plain_object(value: object, *, with_attributes: bool = True) -> object:
     if isinstance(value, dspy.Example):
         # A set's order differs from one process to the next.
         return {name: sorted(v, key=repr) if isinstance(v, set | frozenset) else v for name, v in value.items()}
     if hasattr(value, "tolist"):  # NumPy's repr leaves out the middle of an array
         return value.tolist()
-    # A default repr holds a memory address, which would give an example a new key in every run.
-    return vars(value) if type(value).__repr__ is object.__repr__ else repr(value)
+    if type(value).__repr__ is not object.__repr__:
+        return repr(value)
+    # The default repr holds a memory address, which would differ in every run.
+    return vars(value) if with_attributes and hasattr(value, "__dict__") else f"<{type(value).__name__}>"

@@ -1,6 +1,7 @@
 """A compiled program as data, and its way to and from a snapshot or DSPy's JSON."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -86,31 +87,41 @@ class SavedProgram(BaseModel):
 
     def applied_to(self, program: M) -> M:
         """A program with these instructions and demos, which shares all else with `program`."""
+        return self.load_into(with_own_predictors(program))
+
+    def load_into(self, program: M) -> M:
+        """Give `program` itself these instructions and demos, and return it."""
         self.check_fits(program)
-        loaded = with_own_predictors(program)
-        for name, predictor in loaded.named_predictors():
+        for name, predictor in program.named_predictors():
             set_prompt(predictor, self.predictors[name])
-        return loaded
+        return program
 
 
-def load_program(path: Path | str, program: M) -> M:
-    """Return a copy of `program` with the instructions and demos of a snapshot, or of DSPy's JSON.
+def load_program(path: Path | str, program: M | Callable[[], M]) -> M:
+    """Return the program with the instructions and demos of a snapshot, or of DSPy's JSON.
 
-    Raises `ValueError` if the file is damaged, or if the source has changed since it was compiled.
+    Args:
+        path: The snapshot or the JSON file.
+        program: The source, as a `Task` takes it. An instance is left as it is: the result has predictors of its own,
+            and shares all else with it.
+
+    Raises:
+        ValueError: The file is damaged, or the source has changed since it was compiled.
     """
-    saved = _read_current(Path(path), program)
-    loaded = saved.applied_to(program)
-    remember_loading(loaded, program, saved.examples_seen)
+    source = _instance_of(program)
+    saved = _read_current(Path(path), source)
+    loaded = saved.applied_to(source) if source is program else saved.load_into(_instance_of(program))
+    remember_loading(loaded, source, saved.examples_seen)
     return loaded
 
 
-def export_program(program: dspy.Module, path: Path | str, *, snapshot: Path | str | None = None) -> None:
+def export_program(program: M | Callable[[], M], path: Path | str, *, snapshot: Path | str | None = None) -> None:
     """Write the JSON that `program.load()` reads: the snapshot's program, or else `program` as it is.
 
     Unlike DSPy's `save()`, it keeps the record of the examples seen, and never holds a model or its endpoint.
     A snapshot is refused as `load_program` refuses it.
     """
-    data = exported_data(program, Path(snapshot) if snapshot else None)
+    data = exported_data(_instance_of(program), Path(snapshot) if snapshot else None)
     write_whole(Path(path), json.dumps(data, indent=2) + "\n")
 
 
@@ -122,6 +133,11 @@ def exported_data(program: dspy.Module, snapshot: Path | None) -> dict[str, Any]
     facts = {"format": FORMAT} | saved.having_seen(seen_by(program)).model_dump(exclude={"predictors"})
     metadata = {"dependency_versions": get_dependency_versions(), "pytest_connections": facts}
     return {**plain(loaded.dump_state()), "metadata": metadata}
+
+
+def _instance_of(program: M | Callable[[], M]) -> M:
+    instance: M = program if isinstance(program, dspy.Module) else program()
+    return instance
 
 
 def _read_current(path: Path, program: dspy.Module) -> SavedProgram:

@@ -175,8 +175,10 @@ def test_a_cap_that_a_case_played_ahead_meets_is_the_runs_reason(run):
         import time
 
         @pytest.mark.eval(task)
-        def test_it(case):
-            time.sleep(0.5)
+        def test_it(case, request):
+            (player,) = [each for each in request.config.pluginmanager.get_plugins() if type(each).__name__ == "Player"]
+            while not player._run._gateway.stopped:  # until a case that is played ahead has met the cap
+                time.sleep(0.01)
         """
     assert "cost cap" in run(tests, "--eval-max-cost", 0.005).run["reason"]
 
@@ -197,16 +199,22 @@ def test_a_timeout_during_a_compile_never_passes_the_source_for_compiled(run, pr
     project.write(
         "conftest.py",
         """
-        import signal, time, dspy, pytest
+        import signal, threading, dspy, pytest
+
+        timed_out = threading.Event()
+
+        def time_out(*_):  # as pytest-timeout does
+            timed_out.set()
+            pytest.fail("Timeout.")
 
         class Slow(dspy.BootstrapFewShot):
             def compile(self, student, *, trainset):
                 signal.setitimer(signal.ITIMER_REAL, 0.05)
-                time.sleep(0.5)
+                timed_out.wait()
                 return super().compile(student, trainset=trainset)
 
         def pytest_eval_optimizer(recipe):
-            signal.signal(signal.SIGALRM, lambda *_: pytest.fail("Timeout."))  # as pytest-timeout does
+            signal.signal(signal.SIGALRM, time_out)
             return Slow(recipe.metric)
         """,
     )

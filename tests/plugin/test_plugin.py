@@ -19,6 +19,7 @@ def test_a_run(project, provider):
     assert run["usage"] == {
         "calls": len(provider.bills),
         "replayed": 0,
+        "possibly_billed": 0.0,
         "prompt_tokens": sum(bill.prompt for bill in provider.bills),
         "completion_tokens": sum(bill.completion for bill in provider.bills),
         "reasoning_tokens": sum(bill.reasoning for bill in provider.bills),
@@ -217,10 +218,10 @@ def test_pytest_does_not_compile_the_plugin_again(project):
     project.write(
         "evals/test_loader.py",
         """
-        from pytest_connections.runtime import play
+        from pytest_connections.runtime import runner
 
         def test_it():
-            assert type(play.__loader__).__name__ == "SourceFileLoader"
+            assert type(runner.__loader__).__name__ == "SourceFileLoader"
         """,
     )
     project.pytest("evals/test_loader.py").assert_outcomes(passed=1)
