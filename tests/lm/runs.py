@@ -33,9 +33,10 @@ class GatewayRun:
     def __exit__(self, *_):
         self.gateway.close(5)
 
-    def __call__(self, prompt="Hi", lm=None):
+    def __call__(self, prompt="Hi", lm=None, repeat=0, **options):
         lm = lm or self.lm
-        return self.gateway.complete(self.gateway.route(lm), build_request(lm, prompt), [0, None, 0], CallOptions())
+        request, sample = build_request(lm, prompt), [repeat, None, 0]
+        return self.gateway.complete(self.gateway.route(lm), request, sample, CallOptions(**options))
 
     def many(self, count, case=None):
         """That many cases at once, each giving its reply or why there was none."""

@@ -104,3 +104,18 @@ def test_a_cap_stops_at_the_first_reply_of_unknown_cost(start, provider):
     with start(max_cost=5) as ask:
         ask.many(8)
     assert (provider.received, "--eval-price" in str(ask.gateway.stopped)) == (1, True)
+
+
+def test_a_far_longer_request_is_allowed_far_more_than_any_so_far():
+    budget = Budget(1.0)
+    budget.charge(Usage(calls=1, cost=0.001), budget.reserve("m", 1000))
+    assert budget.reserve("m", 1000)
+    assert (budget.reserve("m", 64_000), budget.reserve("m", 2000) is None) == (None, False)
+
+
+def test_what_is_reserved_is_not_left():
+    budget = Budget(1.0)
+    budget.charge(Usage(calls=1, cost=0.25))
+    budget.reserve("m", 1, expected=0.5)
+    for view in (budget, RemoteBudget(budget.answer)):
+        assert (view.left(), view.left(ignoring_reserved=True)) == (0.25, 0.75)

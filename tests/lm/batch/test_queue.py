@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -194,3 +195,18 @@ def test_a_server_without_the_api_stops_the_model(run, provider, monkeypatch):
     monkeypatch.setattr(provider.batch_api, "answer", lambda *_: None)
     with run("anthropic") as ask, pytest.raises(Stopped, match="HTTP 404"):
         ask()
+
+
+def test_a_batch_that_two_runs_collect_is_stored_and_charged_once(run, provider, store):
+    mock = provider.batch_api
+    mock.held = True
+    with run("openai") as first, run("openai") as second, ThreadPoolExecutor(2) as threads:
+        cases = []
+        for ask in (first, second):
+            cases.append(threads.submit(ask.many, 3))
+            wait_until(lambda ask=ask: "running" in ask.gateway.status())
+        mock.held = False
+        assert all(isinstance(reply, Reply) for each in cases for reply in each.result())
+    with database(store) as db:
+        (rows,) = db.execute("SELECT count(*) FROM replies").fetchone()
+    assert (mock.sizes, rows, first.budget.total.calls + second.budget.total.calls) == ([3], 3, 3)

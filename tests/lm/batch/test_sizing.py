@@ -5,6 +5,7 @@ import pytest
 from pytest_connections.lm.batch import sizing
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import StopCause
+from pytest_connections.results.run import Usage
 from tests.lm.batch.apis import each_api, two_steps
 
 
@@ -60,3 +61,17 @@ def test_long_replies_do_not_pass_the_cap(run, provider):
     with run("anthropic", max_cost=0.05) as ask:
         ask.many(20)
     assert (0.04 < ask.budget.total.cost < 0.061, ask.gateway.stopped.cause) == (True, StopCause.COST_CAP)
+
+
+def test_a_batch_waits_for_what_another_model_has_reserved(run, provider, monkeypatch):
+    with run("anthropic", max_cost=1) as ask:
+        reservation, left = ask.budget.reserve("another model", 1, expected=1), ask.budget.left
+
+        def free_it_once_it_is_in_the_way(ignoring_reserved=False):
+            before = left(ignoring_reserved)
+            if ignoring_reserved:
+                ask.budget.charge(Usage(calls=1, cost=0.1), reservation)
+            return before
+
+        monkeypatch.setattr(ask.budget, "left", free_it_once_it_is_in_the_way)
+        assert (ask().reused, provider.batch_api.sizes) == (False, [1])

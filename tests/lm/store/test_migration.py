@@ -49,3 +49,13 @@ def test_a_row_of_format_1_that_is_unreliable_is_asked_again(start, store, model
     with start(model) as ask:
         assert ask().response.text == (text if is_reused else "Hello")
         assert ("an earlier release" in ask.notes) != is_reused
+
+
+def test_the_cost_of_a_litellm_reply_in_format_1_is_not_believed(start, store):
+    with start() as ask:
+        ask()
+    as_format_1(store, "Hello", 3)
+    with start() as ask:
+        assert ask().cost == 0.001
+        ask.gateway.route(ask.lm).uses_litellm = True
+        assert ask().cost is None

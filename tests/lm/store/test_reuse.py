@@ -114,3 +114,23 @@ def test_a_replay_finds_a_tools_traceback_from_another_checkout(start):
             ask(failure("/build/1", "PermissionError"))
     with start() as ask:
         assert not ask(failure("/build/1")).reused
+
+
+def test_each_repeat_has_a_reply_of_its_own(start, provider):
+    provider.respond = lambda _: str(provider.received)
+    for _ in ("paid", "reused"):
+        with start() as ask:
+            assert [ask(repeat=repeat).response.text for repeat in (0, 1, 0)] == ["1", "2", "1"]
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_a_caller_may_lift_the_limit_on_age(start, fresh):
+    with start() as ask:
+        ask()
+    with start(since=time.time(), fresh=fresh) as ask:
+        assert (ask(any_age=True).reused, ask().reused) == (True, False)
+
+
+def test_a_run_reuses_its_own_replies_even_if_the_clock_is_set_back(start, provider):
+    with start(since=time.time() + 3600) as ask:
+        assert (ask().reused, ask().reused, provider.received) == (False, True, 1)
