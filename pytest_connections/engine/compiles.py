@@ -17,7 +17,7 @@ from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from pytest_connections.optimize.optimization import Compiled, Optimization
 from pytest_connections.optimize.recipe import Recipe
-from pytest_connections.results.run import Case, Program, Run
+from pytest_connections.results.run import Arm, Case, Program, Run
 from pytest_connections.runtime.runner import Runner
 from pytest_connections.snapshots.program import SavedProgram
 
@@ -158,15 +158,22 @@ class Compiles:
         """The examples that a demo gives away leave both of the model's arms."""
         gone = {sample.key for sample in variant.samples} - compiled.keys
         pair = (variant.id, variant.id._replace(program=Program.BASELINE))
-        for arm in (arm for arm in run.arms if arm.id in pair):
-            arm.left_out += len(gone)
-            arm.collected -= len(gone) * self._config.repeats
-            arm.selected -= sum(job.planned.arm == arm.id and job.sample.key in gone for job in self._jobs)
+
+        def as_played(arm: Arm) -> Arm:
+            unplayed = sum(job.planned.arm == arm.id and job.sample.key in gone for job in self._jobs)
+            facts: dict[str, object] = {
+                "left_out": arm.left_out + len(gone),
+                "collected": arm.collected - len(gone) * self._config.repeats,
+                "selected": arm.selected - unplayed,
+            }
             if arm.id == variant.id:
-                arm.program_id = compiled.saved.id
-                arm.prompt = self._gateway.secrets.scrub(compiled.saved.prompt_text())
+                facts["program_id"] = compiled.saved.id
+                facts["prompt"] = self._gateway.secrets.scrub(compiled.saved.prompt_text())
+            return arm.model_copy(update=facts)
+
+        arms = [as_played(arm) if arm.id in pair else arm for arm in run.arms]
         cases = [case for case in run.cases if case.arm not in pair or case.key not in gone]
-        return run.model_copy(update={"cases": cases})
+        return run.model_copy(update={"arms": arms, "cases": cases})
 
 
 def _runner_with(saved: SavedProgram, variant: Variant) -> Runner:

@@ -143,7 +143,7 @@ def with_snapshots(models, instructions="Answer in French."):
         return f"answer:\n  signature: question -> answer\n  instructions: {text!r}\n  demos: []\n"
 
     run = optimized(models)
-    facts = {"name": "snapshot", "task": "t", "verdict": "failed", "summary": "differs"}
+    facts = {"kind": "snapshot", "name": "snapshot", "task": "t", "verdict": "failed", "summary": "differs"}
     run.snapshots = [
         Check(**facts, model=m, prompts=(prompt("Answer in English."), prompt(instructions))) for m in models
     ]

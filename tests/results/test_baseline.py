@@ -76,8 +76,7 @@ def test_it_says_what_differs():
 def test_a_baseline_of_format_1_works_and_says_what_it_lacks():
     [stored] = read_baselines([ROOT / "tests/stored/1/run.json"], updating=False)
     now = stored.run.model_copy(deep=True)
-    for arm in now.arms:
-        arm.unrecorded, arm.judge = [], "judge"
+    now.arms = [arm.model_copy(update={"unrecorded": [], "judge": "judge"}) for arm in now.arms]
     for case in now.cases:
         case.labels_id = "labels"
     run = against(now, stored.run)

@@ -31,7 +31,7 @@ class CheckKind(StrEnum):
     SNAPSHOT = "snapshot"  # a compiled program against the accepted one
 
 
-class Check(BaseModel):
+class Check(BaseModel, frozen=True):
     """One thing that a task and model must pass, with its verdict.
 
     Attributes:
@@ -45,7 +45,7 @@ class Check(BaseModel):
         prompts: For a snapshot, the accepted prompt and the new one, each in the form of `Arm.prompt`.
     """
 
-    kind: CheckKind = CheckKind.SNAPSHOT
+    kind: CheckKind
     name: str
     task: str
     model: str
@@ -111,7 +111,7 @@ class Against(StrEnum):
     ACCEPTED_PROGRAM = "accepted program"  # the program in the snapshot, in this run
 
 
-class Comparison(BaseModel):
+class Comparison(BaseModel, frozen=True):
     """An arm against an earlier one.
 
     Attributes:

@@ -5,6 +5,7 @@ import json
 from pytest_connections.results.run import Check, Verdict
 from pytest_connections.results.view import Row, View
 from tests.report.made import call, case, prompt, run_of
+from tests.results.runs import change_arm
 
 
 def full_run(text):
@@ -31,9 +32,9 @@ def full_run(text):
     ]
     cases.append(case("broken", None, "other", error=text, task=text))
     run = run_of(cases, prompt=prompt("Old"), settings={text: text}, colors={text: text}, words=[text] * 3)
-    run.arms[1].prompt = prompt(json.dumps(f"Old {text}"), json.dumps(text))
+    change_arm(run, 1, prompt=prompt(json.dumps(f"Old {text}"), json.dumps(text)))
     about = {"summary": text, "detail": text, "prompts": (prompt("Unrelated"), prompt(json.dumps(text)))}
-    run.checks.append(Check(name=text, task=text, model=text, verdict=Verdict.FAILED, **about))
+    run.checks.append(Check(kind="snapshot", name=text, task=text, model=text, verdict=Verdict.FAILED, **about))
     run.reason, run.resume, run.notes, run.failures = text, text, [text], [text]
     return run
 

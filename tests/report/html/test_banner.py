@@ -4,6 +4,7 @@ from pytest_connections.results.run import Check, Verdict
 from tests.optimize.quiz import finding, quiz, respond
 from tests.report.html.reading import edges, full_run, open_all, texts, words
 from tests.report.made import case, prompt, run_of
+from tests.results.runs import change_arm
 
 
 def test_the_answer_comes_first(show):
@@ -21,7 +22,7 @@ def test_the_verdict_gives_its_reason_notes_and_the_way_to_resume(show):
 
 def test_the_banner_gives_the_score_with_no_gate_and_what_lies_behind_it(show):
     run = run_of([case(n, misses={"unreadable": 1}) for n in range(7)])
-    run.arms[0].selected = run.arms[0].collected = 200
+    change_arm(run, selected=200, collected=200)
     [banner] = words(show(run), "#verdict")
     assert all(part in banner for part in ["0.0% (0.0 to 35.4) right", "7 unreadable", "Only 7 of 200 cases"])
     run.unmeasured = ["Another model answered."]
@@ -54,8 +55,13 @@ def test_a_run_with_no_cases_has_only_a_verdict(show):
 def test_a_prompts_changes_are_a_sentence_a_word_diff_and_whole_demos(show):
     run = run_of([case(1), case(1, program="compiled")])
     prompts = prompt("Find four words", "kept", "old"), prompt("Find odd words", "kept", "new")
-    run.arms[0].prompt, run.arms[1].prompt = prompts
-    run.checks = [Check(name="snapshot", task="t", model="m", verdict=Verdict.FAILED, summary="", prompts=prompts)]
+    for index, text in enumerate(prompts):
+        change_arm(run, index, prompt=text)
+    run.checks = [
+        Check(
+            kind="snapshot", name="snapshot", task="t", model="m", verdict=Verdict.FAILED, summary="", prompts=prompts
+        )
+    ]
     for section in ("#gates", "#changes"):
         page = show(run)
         open_all(page)
