@@ -10,6 +10,7 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
+import dspy
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -55,7 +56,8 @@ class CellConverter:
         raise ValueError(problems[-1 if self._items else 0].replace("Input should", "it should"))
 
     def _empty_value(self) -> Any:
-        for reading in (None,) if NoneType in self._members else ("", []):
+        readings: list[object] = [None] if NoneType in self._members else ["", []]
+        for reading in readings:
             with suppress(ValidationError):
                 return self._adapter.validate_python((reading,))[0]
         raise ValueError("it needs a value")
@@ -69,6 +71,8 @@ class CellConverter:
         yield cell.tolist() if hasattr(cell, "tolist") else cell  # a data frame may hold NumPy's values
         if isinstance(cell, str):
             yield from (choice for choice in self._choices if _spelling(choice) == _spelling(cell))
+            if dspy.Image in self._members:  # pydantic does not take a URL for one
+                yield dspy.Image(cell)
             if (written := _written_value(cell)) is not None:
                 yield written
             if self._items and not cell.startswith("["):

@@ -140,3 +140,9 @@ def test_the_game_goes_on_when_the_model_is_of_no_use(solve, provider):
     provider.respond = lambda messages: "I cannot say."
     said = solve("n", "q")
     assert (said.count("no usable group"), len(guesses_in(said))) == (2, 2)
+
+
+def test_the_game_goes_on_when_the_provider_refuses(solve, provider):
+    provider.fault_rate, provider.faults = 1.0, ("401",)
+    said = solve("n", "q")
+    assert (said.count("The model gave no reply"), len(guesses_in(said)), provider.received) == (2, 2, 1)

@@ -143,6 +143,7 @@ class Point(pydantic.BaseModel):
         (list[int], pd.Series([1, 2]).to_numpy(), [1, 2]),
         (set[Literal["a", "b"]], "A; b", {"a", "b"}),
         (list[Team] | None, "sales, EU", [Team.SALES]),
+        (dspy.Image, "data:image/png;base64,AAAA", dspy.Image("data:image/png;base64,AAAA")),
         (Point, '{"x": "1"}', Point(x=1)),
     ],
 )
@@ -158,6 +159,8 @@ def test_cells_get_their_declared_type(declared, cell, value):
         (float, "3,5", "valid number"),
         (Literal["yes", "no"], "maybe", "should be 'yes' or 'no'"),
         (Literal["yes", "no"], 1, "should be 'yes' or 'no'"),
+        (dspy.Image, "cat.png", "from_path"),
+        (float, "NaN", "finite number"),
         (list[str], "Paris, France", "one item or several"),
     ],
 )
