@@ -1,4 +1,7 @@
-"""The one writer: gathers a run's cases, judges it, and writes it. It needs no DSPy."""
+"""Gathers a run's cases, judges the run, and writes its files.
+
+There is one collector for a run. Under xdist it is in the controller, so this module must not import DSPy.
+"""
 
 import math
 import time
@@ -36,22 +39,31 @@ _CASES_BEFORE_A_FORECAST = (10, 20, 40, 80, 160)
 
 
 class Results(Protocol):
-    """What the process that plays tells the one that collects."""
+    """What a session reports to: the collector, or in an xdist worker, a connection to it."""
 
     def add(self, case: Case) -> bool:
-        """Returns whether the verdict on its arm is now settled."""
+        """Record a case, and return whether its arm should stop early."""
 
-    def stop(self, stopped: Stopped, *, whole_run: bool) -> None: ...
+    def stop(self, stopped: Stopped, *, whole_run: bool) -> None:
+        """Record why a case was not played. With `whole_run`, no more calls are allowed."""
 
     def disqualify(self, reason: str) -> None:
-        """Something cannot be measured, so the run fails."""
+        """Fail the run, because its scores would not be those of the model that they are shown under."""
 
-    def note(self, text: str) -> None: ...
+    def note(self, text: str) -> None:
+        """Add a sentence to the run's report."""
 
 
 @dataclass(frozen=True)
 class Written:
-    """A judged run. `path` is None if it could not be kept, and `lines` say what else was or was not written."""
+    """A judged run, and what became of its files.
+
+    Attributes:
+        run: The run with its verdict.
+        path: Its file in the eval folder, or None if it could not be kept there.
+        lines: Sentences for the user about the other files, with the failures first.
+        is_whole: Whether every file that was asked for was written.
+    """
 
     run: Run
     path: Path | None
@@ -60,6 +72,7 @@ class Written:
 
 
 def secrets_of(config: Config) -> Secrets:
+    """The secrets in the environment and in the options, which no file or message may show."""
     secrets = Secrets()
     secrets.add_settings(
         parse_settings(config.lm) | {"--eval-api-base": config.api_base, "--eval-mlflow": config.mlflow}
@@ -68,10 +81,21 @@ def secrets_of(config: Config) -> Secrets:
 
 
 class Collector:
+    """Takes a run's results as they come in, and at the end judges and writes the run. It implements `Results`.
+
+    Making one raises `UsageError` for a baseline or an output path that cannot be used, so that nothing is spent first.
+
+    Args:
+        plan: The arms and cases to expect.
+        config: The run's options.
+        budget: Has the total spent, and is closed when the run must stop.
+        secrets: Are masked in the run's messages.
+        say: Shows the user a warning while the run is going.
+    """
+
     def __init__(
         self, plan: Plan, config: Config, budget: Budget, secrets: Secrets, say: Callable[[str], None]
     ) -> None:
-        """Refuses a baseline or a report's path that would be of no use after the spending."""
         self._plan = plan
         self._config = config
         self._budget = budget
@@ -101,9 +125,11 @@ class Collector:
 
     @property
     def has_a_reason_to_stop(self) -> bool:
+        """Whether something has been recorded that would explain why pytest ended early."""
         return bool(self._stopped or self._failures or self._unmeasured)
 
     def add(self, case: Case) -> bool:
+        """Record a case, and return whether its arm should stop early. Cases that come after the stop are dropped."""
         if (case.required or case.arm not in self._settled) and case.play not in self._cases:
             self._cases[case.play] = case
             if refusal := self._refusal(case):
@@ -122,19 +148,21 @@ class Collector:
         return misfit_shown_by(case, arm) or (self._early.refusal(case) if self._early else None)
 
     def replace(self, case: Case) -> None:
+        """Record a case even if it has a result already, as when its worker crashed afterwards."""
         self._cases[case.play] = case
 
     def skip(self, planned: PlannedCase) -> None:
-        """The user chose not to play it."""
+        """Record that the user skipped a case, so that it does not count as missing."""
         if not planned.required:  # a required case that is skipped shows as missing
             self._skipped[planned.play] = planned
 
     def fail(self, what: str) -> int:
-        """Returns how many failures there have been."""
+        """Record a failed test by its name, and return how many have failed so far."""
         self._failures[what] = None
         return len(self._failures)
 
     def stop(self, stopped: Stopped, *, whole_run: bool = True) -> None:
+        """Record why a case was not played. With `whole_run`, no more calls are allowed."""
         if stopped.cause is StopCause.UNMEASURABLE:
             self.disqualify(stopped.message)
         elif stopped.cause is not StopCause.TESTS_FAILED:
@@ -143,9 +171,11 @@ class Collector:
             self._budget.close(stopped)
 
     def disqualify(self, reason: str) -> None:
+        """Fail the run, because its scores would not be those of the model that they are shown under."""
         self._unmeasured[reason] = None
 
     def note(self, text: str) -> None:
+        """Add a sentence to the run's report, unless it is there already."""
         self._notes[text] = None
 
     def gather(self) -> Run:
@@ -217,7 +247,7 @@ class Collector:
         return Written(run, path if path and path.exists() else None, shown, is_whole=not problems)
 
     def _warn_of_the_cap(self, cap: float) -> None:
-        """From what the first cases were paid, at the low end of its range."""
+        """Warn once if even a low estimate from the cases so far says that the run will reach its cap."""
         first_arm = next(iter(self._cases.values())).arm
         paid = [case.usage.cost or 0.0 for case in self._cases.values() if case.arm == first_arm]
         cases = sum(each.arm == first_arm for each in self._plan.cases)
@@ -232,7 +262,7 @@ class Collector:
 
 
 def prepare_folder(config: Config) -> bool:
-    """Returns whether runs can be kept there. A replay may read from a folder that it cannot write to."""
+    """Make the eval folder, and return whether runs can be kept in it. Only a replay may use a read-only one."""
     try:
         prepare_eval_folder(config.dir)
         check_writable(config.dir / "runs" / "run.json")
@@ -244,6 +274,10 @@ def prepare_folder(config: Config) -> bool:
 
 
 def _never_called(arm: Arm, cases: list[Case], *, is_named: bool) -> str | None:
+    """A message if the arm's model made none of its answers.
+
+    A program that calls no model at all is fine, unless the user named a model to measure (`is_named`).
+    """
     calls = [call for case in cases if case.error is None for call in case.calls if call.asker is Asker.PROGRAM]
     if any(call.under_test for call in calls) or all(case.error is not None for case in cases):
         return None

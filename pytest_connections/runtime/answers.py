@@ -116,7 +116,7 @@ def _fields_of(value: Any) -> dict[str, Any]:
     return {name: getattr(value, name) for name in names}
 
 
-def _declared_fields(kind: type) -> list[str]:
+def _declared_fields(kind: Any) -> list[str]:
     if issubclass(kind, BaseModel):
         return list(kind.model_fields)
     return [field.name for field in dataclasses.fields(kind)]  # a TypeError for any other class
@@ -137,7 +137,8 @@ def _decode(data: Any) -> Any:
         return data
     if TYPE_TAG not in data:
         return _decode_fields(data)
-    kind, content = _BUILT_IN_TYPES.get(data[TYPE_TAG]) or _loaded_class(data[TYPE_TAG]), data["value"]
+    kind: Any = _BUILT_IN_TYPES.get(data[TYPE_TAG]) or _loaded_class(data[TYPE_TAG])
+    content = data["value"]
     if kind in _SIMPLE_TYPES:
         return _SIMPLE_TYPES[kind][1](content)
     if kind in (tuple, set, frozenset, dict):
@@ -165,7 +166,7 @@ def _instance(kind: type, fields: dict[str, Any], unset: list[str]) -> Any:
     instance: Any = object.__new__(kind)
     if isinstance(instance, BaseModel):
         state = {"__pydantic_fields_set__": fields.keys() - unset, "__pydantic_private__": None}
-        extra = {} if instance.model_config.get("extra") == "allow" else None
+        extra: dict[str, Any] | None = {} if instance.model_config.get("extra") == "allow" else None
         BaseModel.__setstate__(instance, state | {"__dict__": fields, "__pydantic_extra__": extra})
         return instance
     for name, value in fields.items():
@@ -197,7 +198,7 @@ def _search_for_class(name: str) -> type:
     seen: set[type] = set()
     waiting: list[type] = [object]
     while waiting:
-        subclasses = set(type.__subclasses__(waiting.pop())) - seen
+        subclasses: set[type] = set(type.__subclasses__(waiting.pop())) - seen
         seen |= subclasses
         waiting += subclasses
     found = [kind for kind in seen if _name_of(kind) == name]

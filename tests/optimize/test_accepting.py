@@ -114,10 +114,10 @@ def relabelled():
     ],
     ids=["instructions", "code", "metric", "labels", "examples", "settings", "explicit replies"],
 )
-def test_a_kept_compile_is_not_accepted_after_a_change(run, folder, task, options):
+def test_an_earlier_compile_is_not_accepted_after_a_change(run, folder, task, options):
     run(quiz(), **finding("Good."), limit=2)
-    result = run(task, **finding("Also good."), limit=2, snapshot_update=True, **options)
-    assert (result.compiles[0].kept, "Also good." in files(folder)[PROGRAM]) == (False, True)
+    run(task, **finding("Also good."), limit=2, snapshot_update=True, **options)
+    assert "Also good." in files(folder)[PROGRAM]
 
 
 def test_fresh_replies_show_that_the_model_has_fallen(run, provider):

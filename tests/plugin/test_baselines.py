@@ -49,7 +49,7 @@ def test_xdists_workers_score_the_old_answers(project, write):
     write("Good.")
     project.eval("--snapshot-update", "--eval-baseline=b.json")
     write("Fair.", also="row.id < 30")
-    result = project.eval("--eval-baseline=b.json", "-n", 2, "--dist", "load")
+    result = project.eval("--eval-baseline=b.json", "-n", 2, "--maxprocesses", 2)
     assert (result.ret, "xdist workers" in result.text) == (1, True)
     assert "The metric now gives the baseline 74.4%, not 100.0%." in result.text
     assert "1 of 1 succeeded" in result.text

@@ -14,6 +14,8 @@ from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.run import Against, AnyCase, Arm, Case, Program, Run, by_arm, judged_arms
 from pytest_connections.results.wording import counted, listed
 
+HOW_TO_ADD = "To add it to the baseline instead, run with --snapshot-update"
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -85,7 +87,7 @@ def _without_settings(model: str) -> str:
 
 
 def unpaired_model(baselines: Sequence[Baseline], found: Sequence[Match], arm: Arm) -> str | None:
-    """What to tell the user if this arm's model is new, and may have replaced one that the run no longer plays."""
+    """How to pair this arm's model, if it is new and may have replaced one that the run no longer plays."""
     if any(match.arm.id == arm.id for match in found):
         return None
     compared = {match.earlier.model for match in found if match.arm.task == arm.task}
@@ -97,8 +99,7 @@ def unpaired_model(baselines: Sequence[Baseline], found: Sequence[Match], arm: A
     renamed = f"{arm.model[:-1]},{name}]" if arm.model.endswith("]") else f"{arm.model}[{name}]"
     return (
         f"{arm.model} is new to the baseline of {arm.task}, which holds {listed(absent)} that this run does not play. "
-        f"To compare it with {old}, play it under that name: --model '{renamed}'. "
-        "To add it to the baseline instead, run with --snapshot-update"
+        f"To compare it with {old}, play it under that name: --model '{renamed}'"
     )
 
 
@@ -141,7 +142,7 @@ def check_baselines(
         return
     for arm in judged_arms(arms):
         if advice := unpaired_model(baselines, found, arm):
-            raise UsageError(f"{advice}.")
+            raise UsageError(f"{advice}. {HOW_TO_ADD}.")
     for match in found:
         after = cases[match.arm.id]
         left_out = drift.relabelled([case for case in match.before if not case.answer_id], after)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pytest_connections.results.answers import Rescoring
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.baseline import (
+    HOW_TO_ADD,
     Baseline,
     Match,
     how_to_save,
@@ -67,12 +68,14 @@ class BaselineGate:
                 is_replacing = False
             else:
                 self._add_check(arm, Verdict.INCOMPLETE, f"the baseline cannot be updated: {obstacle}")
-        if not self._updating:
-            if advice := unpaired_model(self._baselines, self._matches, arm):
-                self._add_check(arm, Verdict.FAILED, advice)
-            elif not self._matches:
-                summary = "nothing was compared: the baseline has no part of this run"
-                self._add_check(arm, Verdict.FAILED, f"{summary}. {how_to_save(self._baselines[0].path)}")
+        advice = unpaired_model(self._baselines, self._matches, arm)
+        if advice and self._updating:
+            self.notes.append(f"{advice}.")
+        elif advice:
+            self._add_check(arm, Verdict.FAILED, f"{advice}. {HOW_TO_ADD}")
+        elif not self._matches and not self._updating:
+            summary = "nothing was compared: the baseline has no part of this run"
+            self._add_check(arm, Verdict.FAILED, f"{summary}. {how_to_save(self._baselines[0].path)}")
         for match in self._matches:
             if match.arm.id == arm.id:
                 self._judge_match(match, is_replacing)
