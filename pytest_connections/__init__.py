@@ -18,9 +18,13 @@ if TYPE_CHECKING:
     from pytest_connections.metrics.judge import Judge as Judge
     from pytest_connections.metrics.judge_task import judge_task as judge_task
     from pytest_connections.metrics.ratio import Ratio as Ratio
+    from pytest_connections.metrics.tool_calls import ToolCallMatch as ToolCallMatch
     from pytest_connections.results.run import Words as Words
+    from pytest_connections.results.transcript import ToolCall as ToolCall
+    from pytest_connections.results.transcript import Transcript as Transcript
     from pytest_connections.results.view import Row as Row
     from pytest_connections.results.view import View as View
+    from pytest_connections.runtime.conversation import Conversation as Conversation
     from pytest_connections.snapshots.program import export_program as export_program
     from pytest_connections.snapshots.program import load_program as load_program
     from pytest_connections.task import Task as Task
@@ -28,6 +32,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "Connections": "connections.task",
     "ConnectionsSolver": "connections.solver",
+    "Conversation": "runtime.conversation",
     "DeducingSolver": "connections.deducing",
     "ExtractionF1": "metrics.extraction",
     "Judge": "metrics.judge",
@@ -36,6 +41,9 @@ _MODULES = {
     "Ratio": "metrics.ratio",
     "Row": "results.view",
     "Task": "task",
+    "ToolCall": "results.transcript",
+    "ToolCallMatch": "metrics.tool_calls",
+    "Transcript": "results.transcript",
     "View": "results.view",
     "Words": "results.run",
     "evaluate": "api",

@@ -3,6 +3,7 @@
 import inspect
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
@@ -60,10 +61,22 @@ class Sample:
 
 
 class Arity(NamedTuple):
-    """How many positional arguments a function takes."""
+    """Which arguments a metric takes.
+
+    Attributes:
+        fewest: How many positional arguments it needs, not counting `transcript`.
+        most: How many it can take, not counting `transcript`.
+        transcript_position: The place of its parameter named `transcript`, or None if it has none.
+    """
 
     fewest: int
     most: int
+    transcript_position: int | None
+
+    @property
+    def takes_transcript(self) -> bool:
+        """Whether it has a parameter named `transcript`."""
+        return self.transcript_position is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +91,7 @@ class Task:
             from the file in which the task is written. An example is known by its inputs, and shown by its `id` field
             or else its position.
         metric: `metric(example, prediction, trace=None)` gives a bool, a number on any scale, or named values.
+            With a parameter named `transcript` it also gets the case's `Transcript`, and is called on a miss too.
             Default: whether the prediction's `label` equals the example's.
         slices: The fields to slice by, or a function from an example to `{name: value or values}`.
         scores: The names of the metric's rates, where higher is better.
@@ -191,10 +205,16 @@ class Task:
         kind = type(function)
         if isinstance(function, dspy.Module) and kind.__call__ is dspy.Module.__call__:
             function = partial(kind.forward if hasattr(kind, "forward") else kind.aforward, function)
-        parameters = inspect.signature(function).parameters.values()
-        positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
-        takes_any = any(each.kind is each.VAR_POSITIONAL for each in parameters)
-        return Arity(sum(each.default is each.empty for each in positional), 5 if takes_any else len(positional))
+        parameters = inspect.signature(function).parameters
+        others = [each for name, each in parameters.items() if name != "transcript"]
+        positional = [each for each in others if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+        takes_any = any(each.kind is each.VAR_POSITIONAL for each in others)
+        position = None
+        if transcript := parameters.get("transcript"):
+            is_by_name = transcript.kind is transcript.KEYWORD_ONLY
+            position = sys.maxsize if is_by_name else list(parameters).index("transcript")
+        fewest = sum(each.default is each.empty for each in positional)
+        return Arity(fewest, 5 if takes_any else len(positional), position)
 
     @property
     def lower_is_better(self) -> dict[str, bool]:

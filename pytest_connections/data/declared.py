@@ -36,6 +36,9 @@ def declared_fields(program: dspy.Module) -> DeclaredFields:
         UsageError: Nothing says which inputs the program takes.
     """
     kind = type(program)
+    if hasattr(kind, "declared_fields"):  # as a Conversation has, whose inputs depend on its agent's
+        own: DeclaredFields = program.declared_fields()
+        return own
     forward = getattr(kind, "forward", None) or getattr(kind, "aforward", kind.__call__)
     _, *parameters = inspect.signature(forward).parameters.values()
     named = [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]

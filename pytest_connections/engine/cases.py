@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import dspy
@@ -16,16 +16,18 @@ from pytest_connections.engine.variants import Job
 from pytest_connections.lm.misses import Miss, miss_in
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
-from pytest_connections.metrics.scores import missed
 from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Case, known_sum
+from pytest_connections.results.transcript import Transcript
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
+from pytest_connections.runtime.conversation import without_dialogue_and_state
 from pytest_connections.runtime.no_answer import NoAnswer
+from pytest_connections.runtime.play import Play
 from pytest_connections.runtime.runner import Runner
-from pytest_connections.runtime.scoring import score
+from pytest_connections.runtime.scoring import score, score_miss
 from pytest_connections.runtime.transcript import transcript
 
-_MAY_QUOTE_A_SECRET = {"error", "texts", "detail", "view", "calls"}
+_MAY_QUOTE_A_SECRET = {"error", "texts", "detail", "view", "calls", "tool_calls", "dialogue"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class CaseResult:
     case: Case
     prediction: Any = None
     exception: BaseException | None = None
+    transcript: Transcript = field(default_factory=Transcript)
 
 
 def play_case(job: Job, runner: Runner, log: CallLog, old: OldAnswers | None = None) -> CaseResult:
@@ -44,10 +47,11 @@ def play_case(job: Job, runner: Runner, log: CallLog, old: OldAnswers | None = N
     """
     started, variables = time.time(), len(os.environ)
     prediction = exception = None
+    play = Play()
     rescorer = Rescorer(runner.task, job.sample.example, old or OldAnswers(), log)
     try:
         with log.gateway.working(), log.recording():
-            prediction, outcome = _outcome(runner, job.sample.example, log, rescorer)
+            prediction, outcome = _outcome(runner, job.sample.example, log, play, rescorer)
     except Stopped as stopped:
         if stopped.cause is StopCause.NOT_STORED:
             raise Stopped(stopped.cause, f"Case {job.planned.id} of {job.planned.task}: {stopped}") from None
@@ -68,34 +72,42 @@ def play_case(job: Job, runner: Runner, log: CallLog, old: OldAnswers | None = N
         usage=log.usage,
         cost=_cost(own),
         metric_cost=_cost(call for call in calls if call.asker is Asker.METRIC),
+        user_cost=_cost(call for call in calls if call.asker is Asker.USER),
         seconds=_seconds(own),
-        calls=transcript(calls),
+        calls=transcript(calls, play.transcript.tool_calls),
+        tool_calls=play.transcript.tool_calls,
+        dialogue=play.dialogue,
     )
-    return CaseResult(_scrubbed(case, log.gateway.secrets), prediction, exception)
+    return CaseResult(_scrubbed(case, log.gateway.secrets), prediction, exception, play.transcript)
 
 
-def _outcome(runner: Runner, example: dspy.Example, log: CallLog, rescorer: Rescorer) -> tuple[Any, dict[str, Any]]:
+def _outcome(
+    runner: Runner, example: dspy.Example, log: CallLog, play: Play, rescorer: Rescorer
+) -> tuple[Any, dict[str, Any]]:
     task, prediction = runner.task, None
     rescorer.before_play()
     try:
-        prediction = runner.predict(example.inputs())
+        prediction = runner.predict(example.inputs(), play=play)
     except NoAnswer as miss:
-        scored, remarks = missed(task), {"unparsed reply": miss.lm_response}
+        rescorer.store_miss(play)
+        scored = score_miss(task, example, play.transcript, play.input_copies)
+        remarks = {"unparsed reply": miss.lm_response, "feedback": scored.feedback}
         misses: list[str] = [miss.cause]
     else:
         used = [call for call in log.calls if call.asker is Asker.PROGRAM and call.request and not call.unparsed]
-        rescorer.store(prediction)
-        scored = score(task, example, prediction)
+        rescorer.store(prediction, play)
+        scored = score(task, example, prediction, play.transcript, play.input_copies)
         misses, remarks = list(task.kind.misses(prediction)), {"feedback": scored.feedback}
         has_failed = scored.success is False or not scored.scores["score"]
         if has_failed and not misses:  # an adapter may have made something of a reply that was cut off
             misses = [Miss.CUT_OFF for call in used if call.reply and miss_in(call.reply.response) is Miss.CUT_OFF]
+    shown = without_dialogue_and_state(prediction) if play.dialogue else prediction
     return prediction, {
         **scored.case_fields,
         **rescorer.case_fields(scored.scores),
         "predicted": log.gateway.secrets.mask_values(task.class_of(prediction)),
         "misses": dict(Counter(map(str, misses))),
-        "detail": plain(task.kind.describe(example, prediction) | {name: v for name, v in remarks.items() if v}),
+        "detail": plain(task.kind.describe(example, shown) | {name: v for name, v in remarks.items() if v}),
         "view": task.kind.view(example, prediction),
     }
 

@@ -156,7 +156,7 @@ def with_estimate(
         phase = f"held out, {variant.program}" if config.optimize else "eval"
         work, left = pilot.play(_DEMOS_WHEN_COMPILED if variant.recipe else 0), len(its) - len(done)
         spread = _ROUGH_SPREAD if variant.recipe else pilot.spread(left)
-        paid = known_sum(cost for case in done for cost in (case.cost, case.metric_cost))
+        paid = known_sum(cost for case in done for cost in (case.cost, case.metric_cost, case.user_cost))
         if variant.recipe and variant not in compiles:  # a kept compile, whose replies of any age are reused
             left, paid = 0, left * work.cost
         forecasts.append(_forecast(variant, phase, work, left, spread, config, paid))

@@ -10,6 +10,7 @@ from pytest_connections.engine.collector import prepare_folder, secrets_of
 from pytest_connections.engine.config import Config, read_config
 from pytest_connections.engine.process import INTERRUPT_GRACE
 from pytest_connections.engine.project import find_project
+from pytest_connections.engine.variants import helper_settings
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.policy import Policy
@@ -54,6 +55,7 @@ def open_gateway(
         prices=parse_prices(config.price, [given_name(lm) for lm in tested]),
         batch=config.batch and not config.estimate,
         fresh=config.replies == "fresh",
+        helper_settings=helper_settings(config),
     )
     gateway = Gateway(policy, budget, secrets)
     for lm in (*tested, *others):

@@ -104,6 +104,7 @@ def _arm(
         prompt=gateway.secrets.scrub(saved.prompt_text()) if saved else "",
         metric_of=metric_of,
         judge=given_name(variant.judge) if variant.judge else "",
+        user=", ".join(sorted({given_name(lm) for lm in variant.users})),
         reviews=variant.reviews,
         prefer=task.prefer or "",
         data_keys=[sample.key for sample in task.test_samples],

@@ -11,17 +11,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import dspy
+from pydantic_core import to_json
 
 from pytest_connections.data.identity import read_fields
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.plan import Plan
-from pytest_connections.results.answers import Answer, Rescored, answer_id
+from pytest_connections.results.answers import Answer, Rescored, answer_id, is_miss
 from pytest_connections.results.comparison.baseline import matches
 from pytest_connections.results.run import ArmId, by_arm
-from pytest_connections.runtime.answers import rebuild_prediction, store_prediction
+from pytest_connections.results.transcript import Transcript
+from pytest_connections.runtime.answers import LARGEST_ANSWER, rebuild_prediction, store_prediction
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
-from pytest_connections.runtime.runner import input_copies_in
-from pytest_connections.runtime.scoring import score
+from pytest_connections.runtime.play import Play
+from pytest_connections.runtime.scoring import score, score_miss
 from pytest_connections.storage.baselines import read_baselines
 from pytest_connections.task import Task
 
@@ -29,7 +31,7 @@ from pytest_connections.task import Task
 # leaves in a database or a file, they get other scores then than afterwards.
 CONTROLS = 10
 
-Play = tuple[ArmId, str, int]
+PlayId = tuple[ArmId, str, int]
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,9 @@ class OldAnswers:
     controls: set[str] = field(default_factory=set)
 
 
-def old_answers_by_play(plan: Plan, config: Config) -> dict[Play, OldAnswers]:
+def old_answers_by_play(plan: Plan, config: Config) -> dict[PlayId, OldAnswers]:
     """The old answers to each planned case that has any. Every process that has the plan picks the same controls."""
-    found: dict[Play, OldAnswers] = defaultdict(OldAnswers)
+    found: dict[PlayId, OldAnswers] = defaultdict(OldAnswers)
     baselines = read_baselines(config.baseline, plan.arms, updating=config.snapshot_update)
     planned = by_arm(plan.arms, plan.cases)
     for match in matches(baselines, plan.arms):
@@ -86,15 +88,14 @@ class Rescorer:
                 rescored = self._score(self._old.answers[name])
             self._controls[name] = rescored.scores if rescored else {}
 
-    def store(self, prediction: Any) -> None:
-        """Store what the program returned, before the metric can change it. It is not called after a miss."""
+    def store(self, prediction: Any, play: Play) -> None:
+        """Store what the program returned, before the metric can change it."""
         compact = self._task.kind.compact(self._example, prediction)
-        answer = store_prediction(prediction) if compact is None else {"compact": compact}
-        # A masked answer would be scored as another answer, so one that holds a secret is not stored at all.
-        self._answer = answer if self._log.gateway.secrets.scrub_data(answer) == answer else None
-        copies = input_copies_in(prediction)
-        given = {name: value for name, value in self._example.inputs().items() if id(value) in copies}
-        self._inputs_changed = read_fields({name: copies[id(v)] for name, v in given.items()}) != read_fields(given)
+        self._store(store_prediction(prediction) if compact is None else {"compact": compact}, play)
+
+    def store_miss(self, play: Play) -> None:
+        """Called in place of `store` if the model gave no answer."""
+        self._store({}, play)
 
     def case_fields(self, scores: dict[str, float]) -> dict[str, Any]:
         """Score the old answers that differ from today's, which got `scores`, and return the fields for the `Case`."""
@@ -114,11 +115,30 @@ class Rescorer:
             return self._task.kind.expand(self._example, answer["compact"])
         return rebuild_prediction(answer)
 
+    def _store(self, answer: Answer | None, play: Play) -> None:
+        if answer is not None and self._task.metric_arguments.takes_transcript:
+            transcript = play.transcript.model_dump(mode="json", exclude_defaults=True)
+            answer = answer | {"transcript": transcript} if len(to_json(transcript)) <= LARGEST_ANSWER else None
+        # A masked answer would be scored as another answer, so one that holds a secret is not stored at all.
+        self._answer = answer if self._log.gateway.secrets.scrub_data(answer) == answer else None
+        copies = play.input_copies
+        given = {name: value for name, value in self._example.inputs().items() if id(value) in copies}
+        self._inputs_changed = read_fields({name: copies[id(v)] for name, v in given.items()}) != read_fields(given)
+
     def _score(self, answer: Answer) -> Rescored | None:
-        """None if the answer cannot be rebuilt, or the metric raises on it, as it will if it reads a newer field."""
+        """None if the answer cannot be rebuilt, or the metric raises on it, as it will if it reads a newer field.
+
+        So it is if the metric takes a transcript, and the answer was stored without one.
+        """
+        if self._task.metric_arguments.takes_transcript and "transcript" not in answer:
+            return None
         try:
-            prediction = self.rebuild(answer)
-            scored = score(self._task, self._example, prediction)
+            transcript = Transcript.model_validate(answer.get("transcript", {}))
+            if is_miss(answer):
+                prediction, scored = None, score_miss(self._task, self._example, transcript)
+            else:
+                prediction = self.rebuild(answer)
+                scored = score(self._task, self._example, prediction, transcript)
             predicted = self._log.gateway.secrets.mask_values(self._task.class_of(prediction))
         except Exception:  # a provider's failure is no `Exception`, and makes the case an error
             return None

@@ -193,4 +193,5 @@ def _open_gateway(jobs: list[Job], config: Config, budget: Budget | RemoteBudget
     variants = list(dict.fromkeys(job.variant for job in jobs))
     tested = [each.lm for each in variants if not each.task.model]
     others = [each.lm for each in variants if each.task.model] + [each.judge for each in variants if each.judge]
+    others += [user for each in variants for user in each.users]
     return open_gateway(config, budget, secrets, tested=tested, others=others)

@@ -19,6 +19,7 @@ from pytest_connections.optimize.split import shuffled, split
 from pytest_connections.results.judging.records import Reviews
 from pytest_connections.results.run import ArmId, PlannedCase, Program
 from pytest_connections.runtime.call_log import under_test
+from pytest_connections.runtime.conversation import user_models_of
 from pytest_connections.snapshots.folder import Snapshots, programs_pattern
 from pytest_connections.snapshots.program import SavedProgram
 from pytest_connections.task import Sample, Task, TaskSource
@@ -36,6 +37,7 @@ class Variant:
     samples: list[Sample]
     saved: SavedProgram | None = None
     recipe: Recipe | None = None
+    users: tuple[dspy.BaseLM, ...] = ()  # the models that play users in its conversations
     origin: str = ""
     left_out: int = 0
     stale: str | None = None
@@ -127,6 +129,7 @@ def _variants(reviewed: ReviewedTask, lm: dspy.BaseLM, config: Config, snapshots
         program=Program.COMPILED if choice.is_compiled else Program.BASELINE,
         samples=task.samples[:1] if stale else _chosen(choice.samples, task, config),  # one failure says it
         saved=choice.saved,
+        users=tuple(_helper_lm(model, config) for model in user_models_of(task.module)),
         origin=choice.origin,
         left_out=choice.left_out,
         stale=stale,
@@ -149,11 +152,14 @@ def _variants(reviewed: ReviewedTask, lm: dspy.BaseLM, config: Config, snapshots
     yield replace(variant, program=Program.COMPILED, saved=None, recipe=recipe, origin="")
 
 
-def _helper_lm(model: Any, config: Config) -> dspy.BaseLM:
+def helper_settings(config: Config) -> dict[str, Any]:
     """--eval-lm is about the model under test. Only what is about the connection applies to the others."""
     shared = ("timeout", "api_key", "api_key_env") if config.api_base else ("timeout",)
-    settings = {key: value for key, value in parse_settings(config.lm).items() if key in shared}
-    return make_lm(model, settings, config.api_base)
+    return {key: value for key, value in parse_settings(config.lm).items() if key in shared}
+
+
+def _helper_lm(model: Any, config: Config) -> dspy.BaseLM:
+    return make_lm(model, helper_settings(config), config.api_base)
 
 
 def _chosen(samples: list[Sample], task: Task, config: Config) -> list[Sample]:

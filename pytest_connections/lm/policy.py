@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pytest_connections.lm.providers.prices import Price
 
@@ -18,6 +19,7 @@ class Policy:
         since: Stored replies from this time on, in epoch seconds, are reused.
         offline: Whether this is a replay, which makes no calls and writes nothing.
         api_base: The server for every model that names none of its own.
+        helper_settings: The `--eval-lm` settings that apply to other models too, such as a simulated user.
         prices: The prices that the user gave, by model's label or name.
         batch: Whether calls go through the providers' batch APIs.
         fresh: Whether the user asked for new replies, and so needs no warning about paying again.
@@ -32,3 +34,4 @@ class Policy:
     prices: Mapping[str, Price] = field(default_factory=dict)
     batch: bool = False
     fresh: bool = False
+    helper_settings: Mapping[str, Any] = field(default_factory=dict)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import Enum
 from numbers import Real
@@ -74,9 +74,15 @@ def read_scores(task: Task, answer: Any) -> Scored:
     return Scored(scores, feedback, texts, ratios)
 
 
-def missed(task: Task) -> Scored:
-    """The scores of a case in which the model gave no answer. It scores 0, as it does in `dspy.Evaluate`."""
-    return Scored(dict.fromkeys(["success", "score", *task.scores], 0.0))
+def missed(task: Task, said: Scored | None = None) -> Scored:
+    """The scores of a case in which the model gave no answer. It scores 0, as it does in `dspy.Evaluate`.
+
+    Args:
+        said: What the metric made of the miss, if it was asked. Its named values are kept.
+    """
+    said = said or Scored({})
+    lacking = {name: 0.0 for name in task.scores if name not in said.ratios}
+    return replace(said, scores=lacking | said.scores | {"success": 0.0, "score": 0.0})
 
 
 def _take_ratios(task: Task, given: dict[str, Any]) -> dict[str, tuple[float, float]]:

@@ -9,6 +9,7 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.cases import CaseResult
 from pytest_connections.engine.variants import Job
+from pytest_connections.results.transcript import Transcript
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,6 +50,11 @@ class EvalCase:
     @property
     def scores(self) -> dict[str, float]:
         return self._result().case.scores
+
+    @property
+    def transcript(self) -> Transcript:
+        """What the program did: its tool calls, and its model calls with their tokens and cost."""
+        return self._result().transcript
 
     def _result(self) -> CaseResult:
         if self.play is None:

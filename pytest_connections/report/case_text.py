@@ -3,21 +3,23 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from pytest_connections.report.dialogue import Said, ToolUse, dialogue_of, tool_uses
 from pytest_connections.report.passages import Passage, TranscriptCollapser, call_facts, call_title
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.calls import Call
-from pytest_connections.results.gist import labels_of, without_files
+from pytest_connections.results.gist import labels_of, shortened, without_files
 from pytest_connections.results.run import Arm, Case
 from pytest_connections.results.view import Row, View
 
 LONGEST_TEXT = 2000
+LONGEST_TOOL_TEXT = 400
 SIGNS = {"right": "✓", "wrong": "✕", "invalid": "!", "": " "}
 
 
 def render_case(
     case: Case, arm: Arm | None = None, collapser: TranscriptCollapser | None = None, *, full: bool = False
 ) -> str:
-    """Renders a case's outcome, scores, fields and calls.
+    """Renders a case's outcome, scores, fields, dialogue and calls.
 
     Args:
         case: The case to show.
@@ -32,9 +34,13 @@ def render_case(
     lines = [one_line(title), *indented(outline({"error": case.error, "scores": scores, **shown_detail(case)}, full))]
     if case.view:
         lines += indented(_view(case.view))
+    if case.dialogue:
+        said = [line for each in dialogue_of(case) for line in _dialogue_lines(each, full)]
+        lines += indented(["", "dialogue:", *indented(said)])
     requests = (collapser or TranscriptCollapser()).requests(case.calls)
-    for number, (call, request) in enumerate(zip(case.calls, requests, strict=True), start=1):
+    for number, (call, request, uses) in enumerate(zip(case.calls, requests, tool_uses(case), strict=True), start=1):
         lines += ["", *indented(call_lines(number, call, request, full=full))]
+        lines += indented((line for use in uses for line in _dialogue_lines(use, full)), "    ")
     return printable("\n".join(lines))
 
 
@@ -81,6 +87,19 @@ def call_lines(number: int, call: Call, request: Sequence[Passage], *, full: boo
         else:
             lines += [f"  | {line}".rstrip() for line in readable(text, full).splitlines()]
     return lines
+
+
+def _dialogue_lines(line: Said | ToolUse, full: bool) -> list[str]:
+    """A message after its speaker, or a tool call with its result under it. A text's later lines start with a bar."""
+
+    def labelled(label: str, text: str) -> list[str]:
+        first, *rest = text.splitlines() or [""]
+        return [f"{label:<7}{first}".rstrip(), *(f"     | {each}".rstrip() for each in rest)]
+
+    if isinstance(line, Said):
+        return labelled(f"{line.speaker}:", readable(line.text, full))
+    call, result = (readable(text, full) if full else shortened(text, LONGEST_TOOL_TEXT) for text in line[:2])
+    return labelled("tool:", call) + (labelled("", f"{'raised' if line.failed else '→'} {result}") if result else [])
 
 
 def row_line(row: Row) -> str:

@@ -1,13 +1,11 @@
 """A case's calls as a reader wants them: a line about each, and the text that is not new folded away."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from pytest_connections.results.calls import PARAGRAPH_BREAK, Asker, Call, Message
-from pytest_connections.results.prompts import as_text
 from pytest_connections.results.run import Case
 from pytest_connections.results.wording import counted, dollars, duration
 
@@ -137,60 +135,6 @@ def _preamble(messages: Sequence[Message]) -> Passage:
     if others := sum(role not in names for role, _ in messages):
         parts.append(f"{counted(others, 'message')} of demos or earlier turns")
     return Passage("", PARAGRAPH_BREAK.join(f"[{role}]\n{text}" for role, text in messages), ", ".join(parts))
-
-
-class ToolUse(NamedTuple):
-    """A tool that a model called, and what came of it.
-
-    Attributes:
-        call: The tool's name and arguments, as in `look_up({"city": "Oslo"})`, or `look_up(…)` without them.
-        result: What the model was then told. It is empty if the model was not asked again.
-        failed: Whether the tool raised an error.
-    """
-
-    call: str
-    result: str
-    failed: bool
-
-
-def tool_uses(calls: Sequence[Call]) -> Iterator[list[ToolUse]]:
-    """Yields, for each of a case's calls, the tools that its reply called."""
-    for number, call in enumerate(calls):
-        # The results are in the same predictor's next request.
-        later = next((each for each in calls[number + 1 :] if each.predictor == call.predictor), None)
-        results = [later.request[place] for place in _new_tool_results(later.request)] if later else []
-        if called := [text for role, text in call.reply if role == "tool call"]:
-            yield _native_tool_uses(called, results)
-        elif later and not later.second_try:  # a second try sends again the results that led to this call
-            yield [use for _, text in results for use in _tool_uses_in_field(text)]
-        else:
-            yield []
-
-
-def _native_tool_uses(called: list[str], results: list[Message]) -> list[ToolUse]:
-    """Pairs native tool calls with their results, which come in the same order."""
-    remaining = (message for message in results if message[0] in _TOOL_ROLES)
-    uses = []
-    for text in called:
-        role, result = next(remaining, ("", ""))
-        name = text.partition("(")[0]
-        uses.append(ToolUse(text, result.removeprefix(f"{name}: "), failed=role == "tool error"))
-    return uses
-
-
-def _tool_uses_in_field(message: str) -> list[ToolUse]:
-    """Reads the field in which DSPy reports tool results to a model without native tool calls.
-
-    The field is JSON under every adapter. It names the tools, but does not repeat their arguments.
-    """
-    start = message.find('{"tool_call_results":')
-    if start < 0:
-        return []
-    try:
-        results = json.JSONDecoder().raw_decode(message, start)[0]["tool_call_results"]
-        return [ToolUse(f"{each['name']}(…)", as_text(each["value"]), bool(each["is_error"])) for each in results]
-    except (KeyError, TypeError, ValueError):  # the text only looked like that field
-        return []
 
 
 def call_title(call: Call) -> str:

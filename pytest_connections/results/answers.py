@@ -10,7 +10,8 @@ from pytest_connections._util.hashing import fingerprint
 Answer = dict[str, Any]
 """All that the metric was given besides the example, as JSON data from which it can be rebuilt.
 
-runtime/answers.py writes and reads its keys. An empty one means that the model gave no answer.
+runtime/answers.py writes and reads the prediction, which is absent if the model gave no answer. For a metric that
+takes a transcript, that is under `transcript`.
 """
 
 TYPE_TAG = "$"
@@ -20,6 +21,11 @@ TYPE_TAG = "$"
 def answer_id(answer: Answer | None) -> str:
     """A short name for an answer, or "" for one that could not be stored."""
     return "" if answer is None else fingerprint(answer)
+
+
+def is_miss(answer: Answer) -> bool:
+    """Whether it records that the model gave no answer."""
+    return answer.keys() <= {"transcript"}
 
 
 def without_type_tags(value: Any) -> Any:

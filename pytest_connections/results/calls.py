@@ -21,10 +21,14 @@ def _first_copy(message: Message) -> Message:
 
 
 class Asker(StrEnum):
-    """Who made a call: the program, its metric, or the test. In a compile, `PROGRAM` covers the optimizer too."""
+    """Who made a call: the program, its metric, a conversation's simulated user, or the test.
+
+    In a compile, `PROGRAM` covers the optimizer too.
+    """
 
     PROGRAM = "program"
     METRIC = "metric"
+    USER = "user"
     TEST = "test"
 
 
@@ -43,7 +47,7 @@ class Call(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     finish_reason: str = "stop"
-    tool_errors: int = 0  # tools that raised, first seen in this request
+    tool_errors: int = 0  # how many tools failed between this call and the next
     request: tuple[Annotated[Message, AfterValidator(_first_copy)], ...] = ()
     reply: tuple[Message, ...] = ()
 

@@ -17,6 +17,7 @@ from typing import Any, NoReturn, Protocol
 
 from pytest_connections._dspy.interception import Call, Receiver, check_in_effect, intercepted
 from pytest_connections._dspy.modules import modules_fit_for_sharing
+from pytest_connections._dspy.tools import ToolObserver, tools_observed
 from pytest_connections._util.patches import replaced
 from pytest_connections.runtime.clock import clocks_in_effect, following
 
@@ -32,6 +33,9 @@ class Owner(Protocol):
 
     def receiver(self) -> Receiver | None:
         """What answers its calls, or None to leave them to DSPy."""
+
+    def tool_observer(self) -> ToolObserver | None:
+        """What is told about its tool calls, if anything is."""
 
     def on_parse_error(self) -> None:
         """Called when an adapter cannot read the last reply."""
@@ -108,6 +112,11 @@ def _patch() -> None:
         if owner := OWNER.get():
             owner.on_async_tool(name)
 
+    def tool_observer() -> ToolObserver | None:
+        owner = OWNER.get()
+        return owner.tool_observer() if owner and not owner.is_over else None
+
+    _patches.enter_context(tools_observed(tool_observer))
     _patches.enter_context(intercepted(receiver, on_parse_error))
     _patches.enter_context(modules_fit_for_sharing(on_async_tool))
     _patches.enter_context(clocks_in_effect())
@@ -188,6 +197,9 @@ class _UnrelatedCode:
     is_over: bool = False
 
     def receiver(self) -> None:
+        return None
+
+    def tool_observer(self) -> None:
         return None
 
     def on_parse_error(self) -> None:

@@ -28,6 +28,7 @@ from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Usage
 from pytest_connections.runtime.attribution import OWNER, owned_by
 from pytest_connections.runtime.clock import Clock, following
+from pytest_connections.runtime.play import Play
 
 _UNDER_TEST = "is_under_test"
 _NO_JUDGE = "no judge"
@@ -95,6 +96,7 @@ class CallLog:
         abandoned: Set once the result is no longer needed, which refuses further calls.
         whole: The log that this one is a part of, which gets its calls too.
         clock: The time that the program or metric sees, while this part is one play of it.
+        play: Where the tool calls and the dialogue are noted, while this part is one play of the program.
         predictor_names: The names of the playing program's predictors.
         before_call: Is given each predictor as it makes a call, and may refuse the call.
         recorded_reply: Answers in the gateway's place, while a play is repeated on its own replies.
@@ -110,6 +112,7 @@ class CallLog:
     calls: list[LoggedCall] = field(default_factory=list)
     whole: "CallLog | None" = None
     clock: Clock | None = None
+    play: Play | None = None
     predictor_names: Mapping[str, str] = field(default_factory=dict)
     before_call: Callable[[dspy.Module | None], None] | None = None
     recorded_reply: Callable[[LoggedCall], Reply] | None = None
@@ -139,13 +142,15 @@ class CallLog:
             part.has_ended = True
 
     @contextmanager
-    def playing(self, asker: Asker, **changes: Any) -> Iterator[Self]:
+    def playing(self, asker: Asker, play: Play | None = None, **changes: Any) -> Iterator[Self]:
         """A part for one play of the user's program or metric, with a clock of its own.
 
         It ends only when the calls that the play stopped waiting for have been answered, since they are paid for.
         """
         clock = Clock()
-        with self.part(asker=asker, clock=clock, times_asked=Counter(), **changes) as part:
+        with self.part(asker=asker, clock=clock, play=play, times_asked=Counter(), **changes) as part:
+            if play:
+                play.calls = part.calls
             role = _CallRole(part, asker)
             try:
                 with role.with_its_model() if asker is Asker.METRIC else following(clock):
@@ -194,12 +199,17 @@ class CallLog:
             raise RuntimeError(str(failure)) from failure
 
 
+def log_if_any() -> CallLog | None:
+    """The log of the case, compile or test that the running code belongs to, or None outside a run."""
+    owner = OWNER.get()
+    return owner.log if isinstance(owner, _CallRole) else None
+
+
 def current_log() -> CallLog:
     """The log of the case or compile that the running code belongs to."""
-    owner = OWNER.get()
-    if not isinstance(owner, _CallRole):
+    if (log := log_if_any()) is None:
         raise RuntimeError("No case or compile is being recorded.")
-    return owner.log
+    return log
 
 
 @dataclass(frozen=True)
@@ -238,6 +248,9 @@ class _CallRole:
     def receiver(self) -> Self:
         return self
 
+    def tool_observer(self) -> Play | None:
+        return self.log.play
+
     def on_parse_error(self) -> None:
         if call := _LAST_CALL.get():
             call.unparsed = True
@@ -264,7 +277,11 @@ class _CallRole:
                 if reply.rejected:  # the server found the model's output unusable, and DSPy would raise that
                     logged.unparsed = True
                     raise reply.error()
-        return [logged.reply.response for logged in entries if logged.reply]
+        responses = [logged.reply.response for logged in entries if logged.reply]
+        if log.play and not entries[0].outputs:  # a predictor's tool calls are read from its output fields instead
+            for asked in responses[0].tool_calls:
+                log.play.tool_requested(asked.name, asked.input, asked.id)
+        return responses
 
     async def acomplete(self, call: Call) -> list[Response]:
         # Shielded, because a call that the program stops waiting for is paid for all the same.
@@ -296,6 +313,8 @@ class _CallRole:
         ]
         for logged in entries:
             self.log.add(logged)
+        if self.log.play:
+            self.log.play.request_sent(call.requests[0])
         _LAST_CALL.set(entries[-1])
         return entries
 
@@ -317,6 +336,8 @@ class _CallRole:
         return self.log.gateway.route(call.lm, call.options)
 
     def _is_under_test(self, lm: dspy.BaseLM, route: Route) -> bool:
+        if self.asker is Asker.USER:
+            return False
         ours = self.log.lm
         if lm is ours or lm.model != ours.model:
             return lm is ours

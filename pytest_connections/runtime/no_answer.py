@@ -9,6 +9,7 @@ import dspy
 from pytest_connections._dspy.modules import parallel_gave_up, react_gave_up
 from pytest_connections.lm.misses import Miss, miss_in, text_of
 from pytest_connections.lm.stops import CallFailed
+from pytest_connections.results.calls import Asker
 from pytest_connections.runtime.call_log import CallLog
 
 
@@ -67,16 +68,17 @@ def _has_unreadable_reply(log: CallLog) -> bool:
 
 def _no_answer(log: CallLog, otherwise: Miss = Miss.UNREADABLE) -> NoAnswer:
     """Name the model's miss. Raises `CallFailed` if a reply ended in a way that may have been the provider's doing."""
-    for call in log.calls:
-        if call.reply and call.reply.unknown_ending and (call.unparsed or call is log.calls[-1]):
+    calls = [call for call in log.calls if call.asker is not Asker.USER]
+    for call in calls:
+        if call.reply and call.reply.unknown_ending and (call.unparsed or call is calls[-1]):
             raise CallFailed(
                 f"The program got no answer from a reply of {call.model} that ended with "
                 f"{call.reply.unknown_ending!r}. That ending is unknown, so either the model or its provider may have "
                 "failed. The reply is stored, and only --eval-replies fresh asks again."
             )
-    replies = [call.reply.response for call in log.calls if call.reply and call.unparsed]
+    replies = [call.reply.response for call in calls if call.reply and call.unparsed]
     causes = [miss_in(reply) for reply in reversed(replies)]
-    if any(call.reply and call.reply.rejected for call in log.calls):  # the server kept the text, so it was not empty
+    if any(call.reply and call.reply.rejected for call in calls):  # the server kept the text, so it was not empty
         causes = [cause for cause in causes if cause is not Miss.EMPTY]
     cause = Miss.CUT_OFF if Miss.CUT_OFF in causes else next(filter(None, causes), otherwise)
     return NoAnswer(cause, text_of(replies[-1]) if replies else "")

@@ -41,6 +41,25 @@ def with_own_predictors(program: M) -> M:
     return twin
 
 
+def with_prompts_of(prompted: dspy.Module, module: M) -> M:
+    """Give a newly made module the instructions, demos and settings of another instance of the same program."""
+    # Copies of a predictor keep its `stage`, a random id, so a shared one belongs to a global or a closure.
+    stages = {predictor.stage for predictor in prompted.predictors()}
+    if any(predictor.stage in stages for predictor in module.predictors()):
+        module = with_own_predictors(module)
+    for predictor, given in zip(module.predictors(), prompted.predictors(), strict=True):
+        predictor.signature, predictor.lm, predictor.stage = given.signature, given.lm, given.stage
+        predictor.demos, predictor.config = list(given.demos), dict(given.config)
+    return module
+
+
+def rename_steps(module: dspy.Module, prompted: dspy.Module) -> None:
+    """Have the trace name the predictors that the optimizer knows, in place of those of a module made for one play."""
+    if module is not prompted and (trace := dspy.settings.trace):
+        known = {id(own): given for own, given in zip(module.predictors(), prompted.predictors(), strict=False)}
+        trace[:] = [(known.get(id(predictor), predictor), *rest) for predictor, *rest in trace]
+
+
 def _holders_of_predictors(program: dspy.Module) -> tuple[dict[int, Any], set[int]]:
     """All that the program holds, by id, and the ids of the modules and of whatever leads to one."""
     found: dict[int, Any] = {id(program): program}

@@ -11,14 +11,19 @@ import dspy
 from pytest_connections._dspy.modules import is_async, predictor_names
 from pytest_connections._util.pool import awaited
 from pytest_connections.results.calls import Asker
+from pytest_connections.results.transcript import Transcript
 from pytest_connections.runtime.caches import CacheCheck, Recording
 from pytest_connections.runtime.call_log import CallLog, current_log
+from pytest_connections.runtime.conversation import Conversation
 from pytest_connections.runtime.no_answer import answer_expected, check_for_answer
-from pytest_connections.runtime.prompted import with_own_predictors
+from pytest_connections.runtime.play import Play
+from pytest_connections.runtime.prompted import rename_steps, with_prompts_of
 from pytest_connections.runtime.shared_state import SharedState
 from pytest_connections.task import Task
 
+# An optimizer hands the metric only the prediction, so these two travel as attributes of it.
 _INPUT_COPIES = "_input_copies"
+_TRANSCRIPT = "_transcript"
 
 
 class Runner:
@@ -41,30 +46,33 @@ class Runner:
         shared = [task.module, *([] if prompts is None else [prompts])] if task.is_shared else []
         self._shared_states = [SharedState(module) for module in shared]
 
-    def predict(self, inputs: Mapping[str, Any], prompts: dspy.Module | None = None) -> Any:
+    def predict(self, inputs: Mapping[str, Any], prompts: dspy.Module | None = None, play: Play | None = None) -> Any:
         """Run the program on a copy of the inputs, with other `prompts` than the arm's if they are given.
 
         Raises `NoReply` if a call failed, whatever the program did about that, and `NoAnswer` if the model gave it
-        nothing to answer with. The steps in DSPy's trace name the predictors of `prompts`.
+        nothing to answer with. The steps in DSPy's trace name the predictors of `prompts`. What happens is noted in
+        `play`, however it ends.
         """
+        play = play or Play()
         prompts = self._prompts if prompts is None else prompts
         is_source = prompts is self.task.module
         with ExitStack() as running:
             for state in self._shared_states:
                 running.enter_context(state.case_running())
-            copies: dict[int, Any] = {}
-            arguments = self._copy_inputs(inputs, copies)
+            arguments = self._copy_inputs(inputs, play.input_copies)
             before_call = partial(self._check_call, current_log(), is_source=is_source)
-            with answer_expected(current_log().playing(Asker.PROGRAM, before_call=before_call)) as log:
+            with answer_expected(current_log().playing(Asker.PROGRAM, play, before_call=before_call)) as log:
                 module = self._module_for(prompts, log)
                 prediction = awaited(module.acall(**arguments)) if is_async(module) else module(**arguments)
             self._check_state(log)
         check_for_answer(prediction, log)
-        _rename_steps(module, prompts)
+        rename_steps(module, prompts)
         calls = [call for call in log.calls if call.request]
         self._caches.after_play(self._arm, Recording(inputs, None if is_source else prompts, calls), self._repeat, log)
         if isinstance(prediction, dspy.Prediction):
-            setattr(prediction, _INPUT_COPIES, copies)
+            setattr(prediction, _INPUT_COPIES, play.input_copies)
+            if self.task.metric_arguments.takes_transcript:
+                setattr(prediction, _TRANSCRIPT, play.transcript)
         return prediction
 
     def _repeat(self, recording: Recording, log: CallLog) -> Any:
@@ -78,11 +86,7 @@ class Runner:
             return prompts
         module = self.task.new_module()
         if prompts is not self.task.module:
-            if any(id(each) in self._source_predictors for each in module.predictors()):  # a global, for example
-                module = with_own_predictors(module)
-            for predictor, prompted in zip(module.predictors(), prompts.predictors(), strict=True):
-                predictor.signature, predictor.lm = prompted.signature, prompted.lm
-                predictor.demos, predictor.config = list(prompted.demos), dict(prompted.config)
+            module = with_prompts_of(prompts, module)
         log.predictor_names = predictor_names(module)
         return module
 
@@ -118,6 +122,8 @@ class Runner:
     @property
     def _cure(self) -> str:
         kind = type(self.task.module)
+        if issubclass(kind, Conversation):
+            return "give the Conversation the agent's class, or a function that makes it"
         if kind.__module__.startswith("dspy."):
             return f"pass a function that makes it: program=lambda: dspy.{kind.__name__}(…)"
         return f"write program={kind.__name__}, not {kind.__name__}()"
@@ -129,8 +135,6 @@ def input_copies_in(prediction: Any) -> dict[int, Any]:
     return copies
 
 
-def _rename_steps(module: dspy.Module, prompts: dspy.Module) -> None:
-    """Have the trace name the predictors that the optimizer knows, in place of those of a module made for one play."""
-    if module is not prompts and (trace := dspy.settings.trace):
-        known = {id(own): given for own, given in zip(module.predictors(), prompts.predictors(), strict=False)}
-        trace[:] = [(known.get(id(predictor), predictor), *rest) for predictor, *rest in trace]
+def transcript_in(prediction: Any) -> Transcript | None:
+    """The transcript of the play that gave a `dspy.Prediction`, if the task's metric takes one."""
+    return getattr(prediction, _TRANSCRIPT, None)

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,34 +11,82 @@ import dspy
 from pytest_connections._dspy.modules import is_async
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.pool import awaited
-from pytest_connections.metrics.scores import Scored, read_scores
+from pytest_connections.metrics.scores import Scored, missed, read_scores
 from pytest_connections.results.calls import Asker
+from pytest_connections.results.transcript import Transcript
 from pytest_connections.runtime.call_log import current_log
-from pytest_connections.runtime.runner import input_copies_in
+from pytest_connections.runtime.runner import input_copies_in, transcript_in
 from pytest_connections.task import Task
 
 # A metric that raises one of these has a bug, whatever its judge replied.
 _PROGRAMMING_ERRORS = (AttributeError, ImportError, NameError, UsageError)
 
 
-def score(task: Task, example: dspy.Example, prediction: Any) -> Scored:
-    """Score a prediction, as `dspy.Evaluate` would."""
-    return call_metric(task, example, prediction)[1]
+def score(
+    task: Task,
+    example: dspy.Example,
+    prediction: Any,
+    transcript: Transcript | None = None,
+    input_copies: Mapping[int, Any] | None = None,
+) -> Scored:
+    """Score a prediction, as `dspy.Evaluate` would. The last two arguments are as for `call_metric`."""
+    return call_metric(task, example, prediction, transcript=transcript, input_copies=input_copies)[1]
 
 
-def call_metric(task: Task, example: dspy.Example, prediction: Any, *more: Any) -> tuple[Any, Scored]:
+def score_miss(
+    task: Task, example: dspy.Example, transcript: Transcript, input_copies: Mapping[int, Any] | None = None
+) -> Scored:
+    """Score a play in which the model gave no answer. It fails, but a metric that takes `transcript` still counts."""
+    if not task.metric_arguments.takes_transcript:
+        return missed(task)
+    try:
+        return missed(task, score(task, example, None, transcript, input_copies))
+    except (AttributeError, TypeError) as error:
+        raise UsageError(
+            f"The model gave no answer, and the metric of {task.name} then failed ({error}). A metric that takes "
+            "`transcript` is called on a miss too, with the prediction None."
+        ) from error
+
+
+def call_metric(
+    task: Task,
+    example: dspy.Example,
+    prediction: Any,
+    *more: Any,
+    transcript: Transcript | None = None,
+    input_copies: Mapping[int, Any] | None = None,
+) -> tuple[Any, Scored]:
     """Call the metric under the judge's model, and return its answer both as it came and as scores.
 
-    `more` are an optimizer's further arguments: the trace, or GEPA's three. A metric that cannot take them gets none.
+    Args:
+        more: An optimizer's further arguments: the trace, or GEPA's three. A metric that cannot take them gets none.
+        transcript: That of the play. Default: the one that the prediction carries.
+        input_copies: The inputs as the program left them, as in `Play`. Default: those that the prediction carries.
     """
-    fewest, most = task.metric_arguments
-    arguments = [_as_played(example, prediction), prediction, *(more if 2 + len(more) <= most else ())]
+    fewest, most, transcript_position = task.metric_arguments
+    played = _as_played(example, input_copies or input_copies_in(prediction))
+    arguments = [played, prediction, *(more if 2 + len(more) <= most else ())]
     arguments += [None] * (fewest - len(arguments))
+    keywords = {}
+    if transcript_position is not None:
+        transcript = transcript or transcript_in(prediction)
+        if transcript is None and prediction is None:  # an optimizer asks about a miss, and wants only its score
+            return 0.0, missed(task)
+        if transcript is None:
+            raise UsageError(
+                f"The metric of {task.name} takes `transcript`, which under an optimizer comes with the prediction. "
+                f"Have the program return a dspy.Prediction, and not a {type(prediction).__name__}."
+            )
+        transcript = transcript.model_copy(deep=True)  # the metric may change a call's arguments, as by popping one
+        if transcript_position < len(arguments):
+            arguments.insert(transcript_position, transcript)
+        else:
+            keywords["transcript"] = transcript
     metric: Any = task.metric
     call = metric.acall if isinstance(metric, dspy.Module) and is_async(metric) else metric
     try:
         with current_log().playing(Asker.METRIC) as log:
-            answer = call(*arguments)
+            answer = call(*arguments, **keywords)
             answer = awaited(answer) if inspect.isawaitable(answer) else answer
             scored = read_scores(task, answer)
     except (Exception, BaseExceptionGroup) as error:
@@ -51,9 +100,9 @@ def call_metric(task: Task, example: dspy.Example, prediction: Any, *more: Any) 
     return answer, scored
 
 
-def _as_played(example: dspy.Example, prediction: Any) -> dspy.Example:
+def _as_played(example: dspy.Example, copies: Mapping[int, Any]) -> dspy.Example:
     """The example with its inputs as the program left them, and with labels that the metric may change freely."""
-    played, copies = example.copy(), input_copies_in(prediction)
+    played = example.copy()
     for name, value in example.items(include_dspy=True):
         played[name] = copies[id(value)] if id(value) in copies else _copy_if_equal(value)
     return played

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_connections._util.writing import encodable
-from pytest_connections.results.calls import PARAGRAPH_BREAK, Asker, Call, Message
+from pytest_connections.results.calls import PARAGRAPH_BREAK, Call, Message
+from pytest_connections.results.transcript import ToolCall
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request
@@ -15,31 +17,25 @@ if TYPE_CHECKING:
     from pytest_connections.runtime.call_log import LoggedCall
 
 _ROLES = {"thinking": "thinking", "refusal": "refusal", "tool_call": "tool call", "tool_result": "tool result"}
-# How ReAct tells a model without native tool calls that a tool raised.
-_TOOL_RAISED = "Execution error in "
 
 
-def transcript(calls: Sequence[LoggedCall]) -> list[Call]:
-    written: list[Call] = []
-    counted: set[tuple[Message, ...]] = set()
-    for call in calls:
-        request = _request(call.request) if call.request else []
-        # Before the first reply, an error can only be a demo's. A second try repeats the errors in other words.
-        may_have_run_tools = written and call.asker is Asker.PROGRAM and not call.second_try
-        written.append(
-            Call(
-                asker=call.asker,
-                predictor=call.predictor,
-                model=call.model,
-                under_test=call.under_test,
-                second_try=call.second_try,
-                error=call.error and encodable(call.error),
-                tool_errors=_new_tool_errors(request, counted) if may_have_run_tools else 0,
-                request=tuple(request),
-                **_outcome(call),
-            )
+def transcript(calls: Sequence[LoggedCall], tool_calls: Iterable[ToolCall] = ()) -> list[Call]:
+    """The calls in the form of a run file. Each counts those of `tool_calls` that failed before the next call."""
+    tool_errors = Counter(max(1, each.calls_before) for each in tool_calls if each.error is not None)
+    return [
+        Call(
+            asker=call.asker,
+            predictor=call.predictor,
+            model=call.model,
+            under_test=call.under_test,
+            second_try=call.second_try,
+            error=call.error and encodable(call.error),
+            tool_errors=tool_errors[number],
+            request=tuple(_request(call.request)) if call.request else (),
+            **_outcome(call),
         )
-    return written
+        for number, call in enumerate(calls, start=1)
+    ]
 
 
 def _outcome(call: LoggedCall) -> dict[str, Any]:
@@ -104,20 +100,6 @@ def _text(part: Any) -> str:
     if part.data:
         return f"data:{part.media_type};base64,{part.data}"
     return f"[{part.type}: {part.url or part.file_id or part.path}]"
-
-
-def _new_tool_errors(request: list[Message], counted: set[tuple[Message, ...]]) -> int:
-    """Those since the model last spoke, unless an earlier request told the same story."""
-    errors = 0
-    for position in reversed(range(len(request))):
-        role, text = request[position]
-        if role in ("assistant", "tool call"):
-            return errors
-        raised = 1 if role == "tool error" else text.count(_TOOL_RAISED)
-        if raised and (story := tuple(request[: position + 1])) not in counted:
-            counted.add(story)
-            errors += raised
-    return 0  # the model has not spoken, so it has called no tool
 
 
 def _json(value: object) -> str:

@@ -9,7 +9,21 @@ from pytest_connections.results.comparison.baseline import Baseline, Match, matc
 from pytest_connections.results.run import Against, Arm, Case, Comparison, Run
 from pytest_connections.storage.run_file import kept_paths, read_run
 
-_NOT_IN_A_BASELINE = ("id", "detail", "view", "calls", "texts", "misses", "slices", "cost", "metric_cost", "seconds")
+_NOT_IN_A_BASELINE = (
+    "id",
+    "detail",
+    "view",
+    "calls",
+    "texts",
+    "misses",
+    "slices",
+    "cost",
+    "metric_cost",
+    "seconds",
+    "user_cost",
+    "tool_calls",
+    "dialogue",
+)
 
 
 def with_earlier(run: Run, baselines: Sequence[Baseline], eval_folder: Path | None) -> Run:

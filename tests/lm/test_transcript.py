@@ -1,13 +1,12 @@
 """Transcripts of what DSPy really sends, caught by an engine in this process."""
 
-import json
 from types import SimpleNamespace
 
 import dspy
-import pytest
 from dspy.lm15 import Message, Response, TextPart, ThinkingPart, ToolCallPart, Usage
 
 from pytest_connections.results.calls import Asker
+from pytest_connections.results.transcript import ToolCall
 from pytest_connections.runtime.call_log import LoggedCall
 from pytest_connections.runtime.transcript import transcript
 from tests.report.made import PIXEL
@@ -44,27 +43,21 @@ def test_a_call_keeps_its_messages_image_thinking_and_figures():
     assert (call.prompt_tokens, call.completion_tokens, call.cost, call.seconds) == (10, 3, 0.5, 2.0)
 
 
-@pytest.mark.parametrize("native", [True, False])
-def test_each_tool_that_raised_is_counted_once(native):
+def test_native_tool_calls_and_their_results_are_messages():
     def look_up(city: str) -> str:
-        if city == "Atlantis":
-            raise KeyError(city)
         return "Sunny"
 
-    steps = [("look_up", {"city": city}) for city in ("Atlantis", "Atlantis", "Paris")] + [
-        ("submit", {"answer": "Sun"})
-    ]
-    if native:
-        replies = [[ToolCallPart(f"c{n}", name, args)] for n, (name, args) in enumerate(steps)]
-    else:
-        calls = [{"tool_calls": [{"name": name, "args": args}]} for name, args in steps]
-        replies = [json.dumps({"next_thought": "Hm.", "tool_calls": each}) for each in calls]
-    adapter = dspy.JSONAdapter(use_native_function_calling=native)
-    calls = Scripted(*replies).play(dspy.ReAct("question -> answer", [look_up]), adapter, question="Weather?")
-    assert [call.tool_errors for call in calls] == [0, 1, 1, 0]
-    if native:
-        assert calls[0].reply == (("tool call", 'look_up({"city": "Atlantis"})'),)
-        assert ("tool result", "look_up: Sunny") in calls[-1].request
+    replies = [[ToolCallPart("c0", "look_up", {"city": "Paris"})], [ToolCallPart("c1", "submit", {"answer": "Sun"})]]
+    adapter = dspy.JSONAdapter(use_native_function_calling=True)
+    first, last = Scripted(*replies).play(dspy.ReAct("question -> answer", [look_up]), adapter, question="Weather?")
+    assert first.reply == (("tool call", 'look_up({"city": "Paris"})'),)
+    assert ("tool result", "look_up: Sunny") in last.request
+
+
+def test_a_tool_that_failed_is_counted_with_the_call_before_it():
+    tools = [ToolCall(name="t", calls_before=n, error=error) for n, error in [(0, "E"), (1, "E"), (2, None), (3, "E")]]
+    calls = transcript([LoggedCall(Asker.PROGRAM, "p", "m")] * 3, tools)
+    assert [call.tool_errors for call in calls] == [2, 0, 1]
 
 
 def test_an_embedding_or_a_failure_is_a_call_too():

@@ -9,15 +9,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from pytest_connections.report.case_text import outline, shown_detail, shown_scores
-from pytest_connections.report.passages import (
-    Passage,
-    ToolUse,
-    TranscriptCollapser,
-    call_facts,
-    call_mishaps,
-    call_title,
-    tool_uses,
-)
+from pytest_connections.report.dialogue import Said, ToolUse, dialogue_of, tool_uses
+from pytest_connections.report.passages import Passage, TranscriptCollapser, call_facts, call_mishaps, call_title
 from pytest_connections.results.gist import DATA_URL, answer_of, file_note, shortened, with_data_urls
 from pytest_connections.results.run import Case
 from pytest_connections.results.wording import counted, dollars, duration
@@ -99,7 +92,9 @@ class CaseData:
         requests = list(self._collapser.requests(calls))
         replies = [[Passage(*message) for message in call.reply] for call in calls]
         unfolded = [text for passages in requests + replies for _, text, fold in passages if not fold]
-        in_sight = [case.error or "", *(text for _, _, text in fields), *unfolded]
+        dialogue = list(dialogue_of(case))
+        said = [text for line in dialogue for text in ([line.text] if isinstance(line, Said) else line[:2])]
+        in_sight = [case.error or "", *(text for _, _, text in fields), *said, *unfolded]
         limit = self.store.limit_to_fit(in_sight, room - _CALL_OVERHEAD * len(calls))
 
         def stored(text: str, is_folded: bool = False) -> int:
@@ -108,6 +103,11 @@ class CaseData:
 
         def passages(found: list[Passage]) -> list[list[object]]:
             return [[role, stored(text, True), fold] if fold else [role, stored(text)] for role, text, fold in found]
+
+        def dialogue_line(line: Said | ToolUse) -> list[object]:
+            if isinstance(line, Said):
+                return [line.speaker, stored(line.text)]
+            return ["tool", stored(line.call), stored(line.result), line.failed]
 
         is_graded = case.task in self._graded_tasks and case.error is None
         outcome = "error" if case.error is not None else "success" if case.success else "failure"
@@ -120,6 +120,7 @@ class CaseData:
             "error": None if case.error is None else stored(case.error),
             "fields": [[section, name, stored(text)] for section, name, text in fields],
             "view": view,
+            "dialogue": [dialogue_line(line) for line in dialogue] or None,
             "mishaps": list(_mishaps(case).items()),
             "facts": list(_facts(case)),
             "calls": [
@@ -129,9 +130,9 @@ class CaseData:
                     request=passages(request),
                     reply=passages(reply),
                     error=call.error,
-                    tools=[[stored(shortened(use.call)), stored(_gist(use)), use.failed] for use in uses] or None,
+                    tools=[[*(stored(shortened(text)) for text in use[:2]), use.failed] for use in uses] or None,
                 )
-                for call, request, reply, uses in zip(calls, requests, replies, tool_uses(case.calls), strict=False)
+                for call, request, reply, uses in zip(calls, requests, replies, tool_uses(case), strict=False)
             ],
             "callsLeftOut": len(case.calls) - len(calls) or None,
         }
@@ -140,11 +141,6 @@ class CaseData:
 
 def _without_none(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _gist(use: ToolUse) -> str:
-    """A tool's result in one line. That of a tool that raised is a traceback, whose last line has the error."""
-    return shortened(use.result.strip().rpartition("\n")[2] if use.failed else use.result)
 
 
 def _went_badly(cases: Sequence[Case], graded_tasks: Collection[str]) -> list[bool]:

@@ -108,7 +108,7 @@ def _whole_cost(lift: _Lift, compile: Compile) -> float | None:
     The source's cases count towards the compile that was chosen.
     """
     shared = lift.before
-    costs = [cost for case in (*shared, *lift.after) for cost in (case.cost, case.metric_cost)]
+    costs = [cost for case in (*shared, *lift.after) for cost in (case.cost, case.metric_cost, case.user_cost)]
     twice = _counted_twice([*lift.before, *lift.after])
     total: float | None = known_sum([*costs, -twice, compile.usage.cost, compile.reused_cost])
     return total

@@ -58,6 +58,9 @@ def _column(arm: Arm, cases: list[Case]) -> dict[str, str]:
     if arm.judge:
         column["judge"] = arm.judge
         column["cost of the judge"] = dollars(known_sum(case.metric_cost for case in cases))
+    if arm.user:
+        column["simulated user"] = arm.user
+        column["cost of the user"] = dollars(known_sum(case.user_cost for case in cases))
     return column
 
 

@@ -84,7 +84,8 @@ def unrecorded(old: Arm, arm: Arm) -> list[str]:
 
 
 def _settings(arm: Arm) -> dict[str, object]:
-    return {"model": arm.model, "program": arm.program, **arm.settings}
+    user = {"simulated user": arm.user} if arm.user else {}
+    return {"model": arm.model, "program": arm.program, **user, **arm.settings}
 
 
 def _changed_values(kind: Changed, old: Mapping[str, object], new: Mapping[str, object]) -> list[Difference]:

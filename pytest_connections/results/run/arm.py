@@ -58,6 +58,7 @@ class Arm(BaseModel):
         metric_of: The run's first task that has the very same metric and pass mark.
         judge: The model that the metric runs under, with its settings.
         reviews: People's reviews of the task's answers, if it names a file of them.
+        user: The model that plays the user in its conversations, if one does.
         prefer: The criterion by which the judge compares its answers with a baseline's, if it has one.
         data_keys: The key of every example of the task, played or not.
         former_keys: Today's fingerprints of inputs and labels, under the different ones that older releases gave them.
@@ -98,6 +99,7 @@ class Arm(BaseModel):
     prompt: str = ""
     metric_of: str = ""
     judge: str = ""
+    user: str = ""
     reviews: Reviews | None = None
     prefer: str = ""
     data_keys: list[str] = []

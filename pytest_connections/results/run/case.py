@@ -10,6 +10,7 @@ from pydantic import BaseModel, NonNegativeInt, model_validator
 from pytest_connections.results.answers import Answer, Rescored
 from pytest_connections.results.calls import Call
 from pytest_connections.results.judging.records import Preference
+from pytest_connections.results.transcript import ToolCall, Turn
 from pytest_connections.results.view import View
 
 Labels = str | tuple[str, ...]
@@ -92,11 +93,14 @@ class Case(BaseModel):
         usage: What this run paid for.
         cost: What the program's replies cost when they were bought. Reusing a reply does not change it.
         metric_cost: The same for a judge's replies.
+        user_cost: The same for a simulated user's replies.
         seconds: How long the program's replies took when they were bought.
         started: When play began, in seconds since 1970.
         detail: The inputs, labels, prediction and feedback, for people to read.
         view: A picture of the case, if its task's kind draws one.
         calls: The transcript of its model calls.
+        tool_calls: The program's tool calls, in order.
+        dialogue: What was said, if the program is a conversation.
         answer: The prediction in a form that can be scored again, if it has such a form.
         answer_id: A fingerprint of that answer.
         rescored: Today's scores for the baselines' answers to this example, by their `answer_id`.
@@ -124,11 +128,14 @@ class Case(BaseModel):
     usage: Usage = Usage()
     cost: float | None = None
     metric_cost: float | None = 0.0
+    user_cost: float | None = 0.0
     seconds: float | None = None
     started: float | None = None
     detail: dict[str, Any] = {}
     view: View | None = None
     calls: list[Call] = []
+    tool_calls: list[ToolCall] = []
+    dialogue: list[Turn] = []
     answer: Answer | None = None
     answer_id: str = ""
     rescored: dict[str, Rescored] = {}

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from pytest_connections._util.plain import plain
 from pytest_connections.report import html
 from pytest_connections.report.html import case_data
+from pytest_connections.results.transcript import ToolCall, Turn
 from pytest_connections.storage.run_file import read_run
 from tests.project import ROOT
 from tests.report.html.reading import open_all, texts, words
@@ -107,6 +108,17 @@ def test_a_large_run_is_shortened_evenly_and_says_so(show, monkeypatch):
     assert (first[:8], first[-6:], last) == ("Start 0.", "End 0.", "Short. [image/png, 1 KB]")
 
 
+def test_a_conversation_is_drawn_as_a_dialogue_of_plain_text(show):
+    dialogue = [Turn(user="<b>Refund</b> it.", agent="Which?"), Turn(user="A9")]
+    tools = [ToolCall(name="find", args={"order": "A9"}, error="KeyError: <i>A9</i>", turn=1)]
+    page = show(run_of([case(1, dialogue=dialogue, tool_calls=tools)]), 390)
+    page.locator(".case > summary").first.click()
+    expect(page.locator(".dialogue h5")).to_have_text(["user", "agent", "user", "tool", "raised"])
+    expect(page.locator(".dialogue .text")).to_have_text(
+        ["<b>Refund</b> it.", "Which?", "A9", 'find({"order": "A9"})', "KeyError: <i>A9</i>"]
+    )
+
+
 def test_an_agents_loop_is_in_sight_without_opening_a_call(show):
     asked = ("tool call", 'find({"order": "X"})')
     not_found = "No order has that number. " * 10
@@ -115,7 +127,9 @@ def test_an_agents_loop_is_in_sight_without_opening_a_call(show):
     for result in [*results, None]:
         calls.append(call("", "").model_copy(update={"request": tuple(request), "reply": (asked,)}))
         request += [asked, result, ("user", "Go on.")]
-    page = show(run_of([case(n, calls=calls) for n in (1, 2)]), 390)
+    outcomes = [{"result": not_found}, {"result": not_found}, {"error": "KeyError: X"}, {}]
+    tools = [ToolCall(name="find", args={"order": "X"}, calls_before=n, **its) for n, its in enumerate(outcomes, 1)]
+    page = show(run_of([case(n, calls=calls, tool_calls=tools) for n in (1, 2)]), 390)
     page.locator(".case > summary").first.click()
     expect(page.locator(".tool code")).to_have_text([asked[1]] * 4)
     expect(page.locator(".tool span")).to_contain_text(["→ No order has", "→ No order has", "raised KeyError: X"])

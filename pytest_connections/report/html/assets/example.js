@@ -54,11 +54,18 @@ function playPanel(play, title, arm, parting = {}) {
     element("h3", {}, badge, element("span", {}, title), !showsPrediction && element("span", { class: "quiet" }, play.answer)),
     "error" in play && element("div", { class: "problem" }, textElement(play.error)),
     turns.length > 0 && element("ol", { class: "turns" }, turns),
+    play.dialogue && titled("dialogue", element("ol", { class: "dialogue" }, play.dialogue.map(dialogueLine))),
     sectionElements(fields),
     calls.length > 0 && titled("calls", calls),
     play.callsLeftOut && element("p", { class: "quiet" }, `Calls left out of this page: ${play.callsLeftOut}. \`pytest-connections show\` prints them.`),
     factList([...play.mishaps.map(([kind, count]) => `${kind} × ${count}`), ...play.facts]),
   );
+}
+
+// Shows a message of a conversation, or a tool call with its result.
+function dialogueLine([speaker, text, result, hasFailed]) {
+  const outcome = speaker === "tool" && plainText(result) && [element("h5", { class: hasFailed ? "failure" : undefined }, hasFailed ? "raised" : "result"), textElement(result)];
+  return element("li", { class: `by-${speaker}` }, element("h5", {}, speaker), textElement(text), outcome);
 }
 
 // Shows the stored text with this index, with its pictures and with the notes on what was left out of it.

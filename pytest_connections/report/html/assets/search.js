@@ -71,6 +71,7 @@ function searchableText(play) {
     fields.map(([, , text]) => plainText(text)),
     toolResults.map(([, text]) => plainText(text)),
     play.calls.flatMap((call) => call.tools ?? []).map(([call, result]) => [plainText(call), plainText(result)]),
+    (play.dialogue ?? []).map((line) => line.slice(1, 3).map(plainText)),
     replies.map(([, text]) => plainText(text).replace(FIELD_MARKERS, " ")),
     // The banner counts "second tries", so a reader may well type that.
     play.mishaps.map(([kind]) => (kind === "second try" ? "second try, second tries" : kind)),
