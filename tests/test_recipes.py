@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.engine.test_same_requests import tool_call
+from tests.parity.model import tool_call
 from tests.project import ROOT
 from tests.simulated.player import field, tagged
 

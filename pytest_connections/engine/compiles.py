@@ -8,6 +8,8 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from functools import partial
 from typing import Any
 
+import dspy
+
 from pytest_connections._util.pool import Pool, in_a_thread
 from pytest_connections._util.writing import write_whole
 from pytest_connections.engine.config import Config
@@ -37,7 +39,7 @@ class Compiles:
         self._gateway = gateway
         self._pool = Pool(_MOST_THREADS if config.batch else min(_THREADS_PER_SLOT * config.concurrency, _MOST_THREADS))
         self._optimizers = {
-            variant: choose(variant.recipe) or config.optimizer
+            variant: _make_optimizer(choose, variant.recipe) or config.optimizer
             for variant in dict.fromkeys(job.variant for job in jobs)
             if variant.recipe
         }
@@ -178,3 +180,9 @@ class Compiles:
 
 def _runner_with(saved: SavedProgram, variant: Variant) -> Runner:
     return Runner(variant.task, f"{variant.id.model} with {saved.id}", saved.applied_to(variant.task.module))
+
+
+def _make_optimizer(choose: ChooseOptimizer, recipe: Recipe) -> Any:
+    """Call the hook with the model under test as DSPy's model: MIPROv2 and SIMBA keep the one they are made under."""
+    with dspy.context(lm=recipe.lm):
+        return choose(recipe)

@@ -5,38 +5,50 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import dspy
 
-from pytest_connections._util.errors import CompileError, UserCodeError
+from pytest_connections._util.errors import CompileError, UsageError, UserCodeError
 from pytest_connections._util.pool import Pool
 from pytest_connections.lm.limiter import Turn
 from pytest_connections.metrics.scores import Scored, missed
+from pytest_connections.optimize.proposals import count_proposals
 from pytest_connections.optimize.recipe import Optimizer, Recipe
 from pytest_connections.optimize.student import propagate_user_errors, student_of
 from pytest_connections.runtime.call_log import CallLog
 from pytest_connections.runtime.no_answer import NoAnswer
 from pytest_connections.runtime.scoring import score
+from pytest_connections.snapshots.predictors import signature_of
 from pytest_connections.snapshots.program import SavedProgram
 
 _NAMES = {"mipro": "MIPROv2", "race": "race", "gepa": "GEPA"}
+_ONLY_PROMPTS = (
+    "A snapshot holds only instructions and demos. To measure such a program, compile it yourself and give the result "
+    "to the Task."
+)
 
 
 def name_of(optimizer: str | Optimizer) -> str:
+    """The name that reports give an optimizer, whether it is built in or comes from the hook."""
     return _NAMES[optimizer] if isinstance(optimizer, str) else type(optimizer).__name__
 
 
 def compile_program(
     recipe: Recipe, optimizer: str | Optimizer, log: CallLog, pool: Pool, on_phase: Callable[[str], None]
 ) -> SavedProgram:
-    """Raises `NoReply` if any call failed, and the user's own exception if the program or the metric has a bug."""
+    """Run the optimizer on the recipe's examples, and return the prompts that it found.
+
+    Raises:
+        CompileError: No proposal was usable, or a snapshot cannot hold what the optimizer made.
+        NoReply: A call failed.
+        Exception: The user's own, if the program or the metric has a bug.
+    """
     task, split, name = recipe.task, recipe.split, name_of(optimizer)
     if isinstance(optimizer, str):
-        optimizer = _built_in(optimizer, recipe, log, pool, on_phase)
-    data = {"trainset": [sample.example.copy() for sample in split.train]}
-    if "valset" in inspect.signature(optimizer.compile).parameters:
-        data["valset"] = [sample.example.copy() for sample in split.validation]
+        optimizer = cast(Optimizer, _built_in(optimizer, recipe, log, pool, on_phase))
+    parts = {"trainset": split.train, "valset": split.validation}
+    data = {part: [sample.example.copy() for sample in parts[part]] for part in _data_taken_by(optimizer)}
     try:
         # The only errors that DSPy gets to see are the model's misses, and no number of those is a reason to give up.
         with log.recording(), dspy.context(max_errors=sys.maxsize):
@@ -44,16 +56,57 @@ def compile_program(
             log.raise_any_failure()
     except UserCodeError as error:
         raise error.__cause__ or error from None
+    except Exception:
+        count_proposals(log.calls, task).check()  # some optimizers raise at the first proposal that does not parse
+        raise
     finally:
         log.abandoned.set()  # plays that were started ahead and are no longer wanted
-    saved = SavedProgram.of(compiled)
-    if _signatures(saved) != _signatures(SavedProgram.of(task.module)):
-        raise CompileError(f"{name} changed the program's structure. A snapshot holds instructions and demos only.")
-    return saved
+    count_proposals(log.calls, task).check()
+    if change := _change_beyond_prompts(task.module, compiled):
+        raise CompileError(f"{name} changed {change}. {_ONLY_PROMPTS}")
+    return SavedProgram.of(compiled)
 
 
-def _signatures(saved: SavedProgram) -> dict[str, str]:
-    return {name: prompt.signature for name, prompt in saved.predictors.items()}
+def check_optimizer(optimizer: Optimizer) -> None:
+    """Raise `UsageError` if an optimizer from the hook cannot be called as `compile(student, trainset=…)`."""
+    name = name_of(optimizer)
+    if not callable(getattr(optimizer, "compile", None)):
+        raise UsageError(f"An optimizer needs a compile method, and {name} has none.")
+    if isinstance(optimizer, dspy.KNNFewShot):
+        raise UsageError(f"{name} chooses new demos for each input. {_ONLY_PROMPTS}")
+    try:
+        inspect.signature(optimizer.compile).bind(None, **dict.fromkeys(_data_taken_by(optimizer)))
+    except TypeError as error:
+        raise UsageError(
+            f"{name} cannot be called as compile(student, trainset=…): {error}. To give it further arguments, "
+            "write optimizer.compile = functools.partial(optimizer.compile, NAME=VALUE)."
+        ) from None
+
+
+def _data_taken_by(optimizer: Optimizer) -> list[str]:
+    """The names under which its `compile` is given examples."""
+    return ["trainset", "valset"] if "valset" in inspect.signature(optimizer.compile).parameters else ["trainset"]
+
+
+def _change_beyond_prompts(source: dspy.Module, compiled: dspy.Module) -> str | None:
+    """What the optimizer changed that a snapshot would lose, so that another program would be scored than it made."""
+    before, after = ({name: signature_of(each) for name, each in it.named_predictors()} for it in (source, compiled))
+    if before != after:
+        return "the program's structure"
+    forward = _function_of(vars(compiled).get("forward"))
+    if forward not in (None, getattr(type(compiled), "forward", None), _function_of(vars(source).get("forward"))):
+        return "the program's forward method"
+    for (name, old), new in zip(source.named_predictors(), compiled.predictors(), strict=True):
+        if (old.config, old.fields) != (new.config, new.fields):
+            return f"the settings of the predictor {name}"
+        # No model is no change: DSPy's `reset_copy` drops a predictor's own, and the snapshot's program keeps it.
+        if new.lm and new.lm.model != getattr(old.lm, "model", None):
+            return f"the model of the predictor {name}"
+    return None
+
+
+def _function_of(method: Any) -> Any:
+    return getattr(method, "__func__", method)
 
 
 def _built_in(name: str, recipe: Recipe, log: CallLog, pool: Pool, on_phase: Callable[[str], None]) -> Any:

@@ -2,6 +2,10 @@
 
 Stock code makes every decision. This class only starts, early and together, the calls that the stock code
 is going to make: the gateway hands each reply over when it is asked for again.
+
+It departs from stock MIPROv2 only where a compile goes wrong. An unreadable proposal is replaced by the source's
+instructions, where stock code raises. A compile with no usable proposal, or with no score above 0 to start from,
+fails before its trials are paid for.
 """
 
 import copy
@@ -23,6 +27,8 @@ from pytest_connections._dspy.optimizers import (
 from pytest_connections._util.errors import CompileError
 from pytest_connections._util.pool import Pool
 from pytest_connections.metrics.scores import Scored
+from pytest_connections.optimize.proposals import count_proposals
+from pytest_connections.runtime.call_log import current_log
 from pytest_connections.snapshots.program import SavedProgram
 from pytest_connections.task import Task
 
@@ -86,8 +92,8 @@ class ParallelMIPROv2(dspy.MIPROv2):
         candidates = super()._bootstrap_fewshot_examples(program, trainset, *args, **options)
         demos = [demo for sets in candidates.values() for each in sets for demo in each]
         won_any = any("augmented" in demo for demo in demos)
-        # Labelled demos and part marks still give the search something to go on.
-        if not won_any and not (demos and self._earns_marks()):
+        # Without a single demo, marks on the validation examples still let the search compare instructions.
+        if not won_any and not self._earns_marks():
             raise nothing_to_learn_from(len(trainset))
         return candidates
 
@@ -154,7 +160,9 @@ class ParallelMIPROv2(dspy.MIPROv2):
             init_temperature=self.init_temperature,
         )
         proposals = proposer.propose_instructions_for_program(trainset, program, demos, {}, num_instruct_candidates)
-        return {index: [proposal.result() for proposal in futures] for index, futures in proposals.items()}
+        instructions = {index: [proposal.result() for proposal in futures] for index, futures in proposals.items()}
+        count_proposals(current_log().calls, self._task).check()
+        return instructions
 
     def _optimize_prompt_parameters(
         self,

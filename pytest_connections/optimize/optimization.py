@@ -14,7 +14,7 @@ from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.limiter import Turn
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.optimize import OPTIMIZERS
-from pytest_connections.optimize.compile import compile_program, name_of
+from pytest_connections.optimize.compile import check_optimizer, compile_program, name_of
 from pytest_connections.optimize.proposals import count_proposals
 from pytest_connections.optimize.recipe import Optimizer, Recipe
 from pytest_connections.results.comparison.compare import Pairing, compare
@@ -165,10 +165,7 @@ class Optimization:
         recipe, task, started = self.recipe, self.recipe.task, time.monotonic()
         log = CallLog(self._gateway, recipe.lm, recipe.judge, options=CallOptions(_BEFORE_ALL_ELSE, self._any_age))
         found = compile_program(recipe, self.optimizer, log, pool, self._enter)
-        proposals = count_proposals(log.calls)
-        proposals.check(name_of(self.optimizer), given_name(recipe.prompt_model))
-        if proposals.made:
-            self._notes.append(f"{self._model}: {proposals.describe(name_of(self.optimizer))}")
+        proposals = count_proposals(log.calls, task)
         saved = SavedProgram(
             task=task.name,
             rules=task.kind.rules,
@@ -182,6 +179,9 @@ class Optimization:
             optimizer=name_of(self.optimizer),
             train=len(recipe.split.train),
             validation=len(recipe.split.validation),
+            proposals=proposals.made,
+            usable_proposals=proposals.usable,
+            proposal_fault=proposals.fault or "",
             seconds=time.monotonic() - started,
             usage=log.usage,
             reused_cost=known_sum(call.reply.cost for call in log.calls if call.reply and call.reply.usage.replayed),
@@ -270,8 +270,8 @@ class Optimization:
 def _check(recipe: Recipe, optimizer: str | Optimizer, gateway: Gateway) -> None:
     if isinstance(optimizer, str) and optimizer not in OPTIMIZERS:
         raise UsageError(f"--eval-optimizer is one of {', '.join(OPTIMIZERS)}, not {optimizer!r}.")
-    if not isinstance(optimizer, str) and not callable(getattr(optimizer, "compile", None)):
-        raise UsageError(f"An optimizer needs a compile method, and {type(optimizer).__name__} has none.")
+    if not isinstance(optimizer, str):
+        check_optimizer(optimizer)
     if optimizer == "mipro" and not importlib.util.find_spec("optuna"):
         raise UsageError("--optimize needs optuna. Install it with: pip install 'dspy[optuna]'")
     if not recipe.task.module.predictors():

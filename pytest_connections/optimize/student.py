@@ -13,6 +13,8 @@ from pytest_connections.runtime.prompted import with_own_predictors
 from pytest_connections.runtime.runner import Runner
 from pytest_connections.task import Task
 
+_LOCATION = ("__module__", "__qualname__", "__firstlineno__")
+
 
 def student_of(task: Task) -> dspy.Module:
     """The task's program with predictors of its own, for an optimizer to change.
@@ -48,13 +50,32 @@ def student_of(task: Task) -> dspy.Module:
     def _is_bound(function: Any) -> bool:
         return getattr(function, "__self__", None) is task.module
 
-    members = {name: getattr(kind, name, None) for name in ("__module__", "__qualname__", "__firstlineno__")}
-    members |= {"forward": forward, "__call__": dspy.Module.__call__, "deepcopy": with_own_predictors}
     student = with_own_predictors(task.module)
     vars(student).pop("forward", None)
-    student.__class__ = type(kind)(kind.__name__, (kind,), members)
+    student.__class__ = _subclass_passing_for(
+        kind, forward=forward, __call__=dspy.Module.__call__, deepcopy=with_own_predictors
+    )
+    _give_own_signatures(student)
     student._compiled = False  # or DSPy would refuse a program that an earlier optimizer returned
     return student
+
+
+def _give_own_signatures(student: dspy.Module) -> None:
+    """Replace each signature with a subclass that passes for it.
+
+    A signature is a class, so every copy of a predictor shares it. InferRules rewrites its instructions in place, which
+    would change the source too, and with it the score that the lift is measured from.
+    """
+    originals = {predictor.signature for predictor in student.predictors()}
+    copies = {each: _subclass_passing_for(each, __doc__=each.__doc__) for each in originals}
+    for predictor in student.predictors():
+        predictor.signature = copies[predictor.signature]
+
+
+def _subclass_passing_for(kind: Any, **members: Any) -> Any:
+    """A subclass with these members, for which `inspect.getsource` finds the source of `kind`."""
+    location = {name: getattr(kind, name) for name in _LOCATION if hasattr(kind, name)}
+    return type(kind)(kind.__name__, (kind,), location | members)
 
 
 @contextmanager

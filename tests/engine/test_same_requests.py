@@ -1,108 +1,19 @@
-"""A program sends the requests that it sends without us, and gets the same outcomes as under `dspy.Evaluate`."""
+"""Second tries, misses, async programs and repeated calls have the outcomes that they have under `dspy.Evaluate`."""
 
 import asyncio
-import enum
-import json
-from typing import Literal
 
 import dspy
-import pydantic
 import pytest
 
-from pytest_connections import Task
-from tests.engine.programs import exact, own_lm, quiz
-from tests.simulated import Raw
-from tests.simulated.dialects import Bill, Chat
+from tests.engine.programs import exact, quiz
+from tests.parity.model import only_json, tool_call
+from tests.parity.programs import lookup, never_good_enough, typed
 from tests.simulated.player import tagged
-
-PIXEL = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
-
-
-class Place(pydantic.BaseModel):
-    city: str
-    people: int
-
-
-class Mood(enum.Enum):
-    GLAD = "glad"
-    SAD = "sad"
-
-
-def lookup(word: str) -> str:
-    """Look a word up."""
-    return f"{word} means a1"
 
 
 async def alookup(word: str) -> str:
     """Look a word up."""
     return f"{word} means a1"
-
-
-def typed(inputs=str, outputs=str):
-    return dspy.Predict(
-        dspy.Signature({"question": (inputs, dspy.InputField()), "answer": (outputs, dspy.OutputField())})
-    )
-
-
-def never_good_enough(inputs, prediction):
-    return 0.0
-
-
-def tool_call(name, **arguments):
-    body = Chat().reply("gpt-4o-mini", "", "tool_calls", Bill(9, 0, 9, 0, 0.001))
-    call = {"id": f"call_{name}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-    body["choices"][0]["message"]["tool_calls"] = [call]
-    return Raw(200, body)
-
-
-def agent(messages):
-    return tool_call("submit", answer="a1") if "means" in str(messages) else tool_call("lookup", word="q1")
-
-
-def only_json(answer):
-    """As a small model does: its first reply does not parse, and DSPy's second try does."""
-    reply = json.dumps({"plan": "None.", "reasoning": "None.", "answer": answer, "discussion": "", "advice": {}})
-    return lambda messages: reply if "JSON object" in str(messages[-1]) else "Well, hmm."
-
-
-PROGRAMS = {
-    "Predict": (lambda: dspy.Predict("question -> answer"), "q1", only_json("a1")),
-    "ChainOfThought": (lambda: dspy.ChainOfThought("question -> answer"), "q1", only_json("a1")),
-    "several samples": (lambda: dspy.Predict("question -> answer", n=2), "q1", only_json("a1")),
-    "ReAct": (lambda: dspy.ReAct("question -> answer", [lookup]), "q1", agent),
-    "BestOfN": (lambda: dspy.BestOfN(typed(), 2, never_good_enough, 1), "q1", only_json("a1")),
-    "Refine": (lambda: dspy.Refine(typed(), 2, never_good_enough, 1), "q1", only_json("a1")),
-    "Literal": (lambda: typed(outputs=Literal["a1", "a2"]), "q1", only_json("a1")),
-    "bool": (lambda: typed(outputs=bool), "q1", only_json(True)),
-    "list": (lambda: typed(list[str], list[int]), ["q1"], only_json([1])),
-    "dict": (lambda: typed(dict[str, int], dict[str, float]), {"q": 1}, only_json({"a": 0.5})),
-    "enum": (lambda: typed(outputs=Mood), "q1", only_json("glad")),
-    "pydantic": (lambda: typed(Place, Place), Place(city="A", people=1), only_json({"city": "B", "people": 2})),
-    "Code": (lambda: typed(outputs=dspy.Code), "q1", only_json("print(1)")),
-    "Image": (lambda: typed(dspy.Image), dspy.Image(PIXEL), only_json("a1")),
-    "History": (lambda: typed(dspy.History), dspy.History(messages=[{"answer": "a0"}]), only_json("a1")),
-}
-
-
-@pytest.mark.parametrize("adapter", [None, dspy.ChatAdapter()], ids=["default", "configured"])
-@pytest.mark.parametrize(("make", "question", "respond"), PROGRAMS.values(), ids=PROGRAMS)
-def test_the_requests_and_the_prediction_are_plain_dspys(play, provider, make, question, respond, adapter):
-    provider.respond, predictions = respond, []
-    if adapter and respond is agent:
-        adapter = dspy.JSONAdapter()
-    with dspy.context(lm=own_lm(provider, "gpt-4o-mini", cache=False), adapter=adapter):
-        expected = make()(question=question).answer
-    theirs = [json.dumps(seen.body) for seen in provider.requests]
-
-    def metric(example, prediction):
-        predictions.append(prediction.answer)
-        return True
-
-    task = Task("t", make(), [dspy.Example(question=question).with_inputs("question")], metric)
-    with dspy.context(adapter=adapter):
-        run = play(task, model="openai/gpt-4o-mini")
-    assert [json.dumps(seen.body) for seen in provider.requests] == theirs
-    assert (run.verdict, predictions) == ("passed", [expected])
 
 
 def test_second_tries_are_counted(play, provider):

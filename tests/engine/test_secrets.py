@@ -7,7 +7,7 @@ import pytest
 
 from pytest_connections import Task, load_program
 from tests.engine.programs import exact
-from tests.engine.test_same_requests import tool_call
+from tests.parity.model import tool_call
 from tests.simulated.player import tagged
 
 KEY = "sk-search-0123456789abcdef"

@@ -24,6 +24,9 @@ class Compile(BaseModel, frozen=True):
         optimizer: The optimizer's name.
         train: How many training examples it had.
         validation: How many validation examples it had.
+        proposals: How many new instructions the optimizer asked a model for.
+        usable_proposals: How many of those came whole, could be parsed, and were not empty.
+        proposal_fault: What was wrong with replies that were not usable, such as "cut off".
         seconds: How long it took.
         usage: What this run paid for.
         reused_cost: What the replies that it did not pay for cost when they were bought.
@@ -34,6 +37,9 @@ class Compile(BaseModel, frozen=True):
     optimizer: str
     train: int
     validation: int
+    proposals: int = 0
+    usable_proposals: int = 0
+    proposal_fault: str = ""
     seconds: float
     usage: Usage
     reused_cost: float | None = 0.0
