@@ -76,7 +76,7 @@ def compare_one(
     wholes = _sliceable(arm, headline)
     has_preference = bool(arm.prefer) and pairing.against is Against.BASELINE_RUN
     preferred = [preference.preferred_score(before, after)] if has_preference else []
-    others = [score for score in [*wholes[1:], *watched, *preferred, *_slices(wholes)] if score.values]
+    others = [*wholes[1:], *watched, *preferred, *_slices(wholes)]
     changes, undecided = (inference or inference_for(arm)).compare(headline, others, alpha, margin)
 
     ids = {case.key: case.id for case in after}

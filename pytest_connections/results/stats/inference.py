@@ -85,6 +85,7 @@ class FixedSample:
 
     def compare(self, headline: PairedScore, others: Sequence[PairedScore], alpha: float, margin: float) -> Findings:
         """Test each score for a drop, by weighted Bonferroni. The headline has half of alpha."""
+        others = [score for score in others if score.values]
         share = alpha / 2 if others else alpha
         tests = [(headline, self._test_headline(headline, share, alpha, margin), share)]
         for score in others:
