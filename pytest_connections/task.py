@@ -254,7 +254,7 @@ class Task:
 
     def class_of(self, fields: Any) -> str | tuple[str, ...] | None:
         """The class that an example or a prediction holds. For a list or a set, its classes in alphabetical order."""
-        value = getattr(fields, "get", lambda name: None)(self.label) if self.label else None
+        value: Any = getattr(fields, "get", lambda name: None)(self.label) if self.label else None
         if hasattr(value, "tolist"):  # pandas holds a list as a NumPy array
             value = value.tolist()
         if isinstance(value, list | tuple | set | frozenset):

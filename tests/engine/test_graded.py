@@ -58,3 +58,13 @@ def test_a_list_or_set_of_labels_is_scored_label_by_label_in_any_order(play, pro
         ("macro_f1", 0),
         ("micro_f1", 0),
     ]
+
+
+def test_a_miss_counts_against_an_extractions_recall(play, provider):
+    def respond(messages):
+        n = field("text", messages[-1]["content"])
+        return "No idea." if n == "1" else tagged(slots=json.dumps({"artist": f"a{n}", "year": "1986"}))
+
+    provider.respond = respond
+    run = play(slots_task(), gate=["recall>=95%"])
+    assert run.checks[0].summary.startswith("93.3% (")

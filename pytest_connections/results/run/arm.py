@@ -36,7 +36,7 @@ class Unrecorded(StrEnum):
     SHARD = "shard"
 
 
-class Arm(BaseModel):
+class Arm(BaseModel, frozen=True):
     """A task, a model and a program: the unit that is measured. Scores are never pooled across arms.
 
     Attributes:
