@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, SupportsFloat
 
 import dspy
 
-from pytest_connections.metrics.scores import Scored
+from pytest_connections.metrics.scores import Scored, read_scores
 from pytest_connections.optimize.split import Split
 from pytest_connections.optimize.student import propagate_user_errors
 from pytest_connections.runtime.scoring import call_metric
@@ -51,22 +51,55 @@ class Recipe:
 
         It passes on what the optimizer passes, and hands back what the metric returns. Only what DSPy has no notion of
         is translated: a dict, a `success` field, and a `pass_mark`.
+
+        Args:
+            example: The example that was played.
+            prediction: What the program returned.
+            trace: The program's steps, when the optimizer looks for demos or asks for feedback.
+            pred_name: The predictor that GEPA wants feedback on.
+            pred_trace: That predictor's step.
         """
-        is_for_feedback = pred_name is not None
-        more = (trace, pred_name, pred_trace) if is_for_feedback else () if trace is None else (trace,)
+        more: tuple[Any, ...]
+        if pred_name is not None:
+            more, read = (trace, pred_name, pred_trace), self._as_feedback
+        elif trace is not None:
+            more, read = (trace,), self._as_verdict_on_demo
+        else:
+            more, read = (), self._as_score
         # SIMBA asks about a miss too, as None, and scores an exception as 0.
         with nullcontext() if prediction is None else propagate_user_errors():
-            answer, scored = call_metric(self.task, example, prediction, *more)
-        has_fields = isinstance(answer, Mapping | dspy.Example)
-        is_dspys = not has_fields or (isinstance(answer, dspy.Prediction) and "score" in answer)
-        if trace is not None and not is_for_feedback:
-            has_own_verdict = self.task.pass_mark is not None or (has_fields and "success" in answer)
-            return answer if is_dspys and not has_own_verdict else _DemoScore(scored)
-        if is_dspys:
+            return call_metric(self.task, example, prediction, *more, read=read)
+
+    def _as_score(self, answer: Any) -> Any:
+        """The metric's answer, for an optimizer that compares candidates."""
+        score = read_scores(self.task, answer).scores["score"]
+        if _is_read_by_dspy(answer):
             return answer
-        if not is_for_feedback:
-            return scored.scores["score"]
+        objectives = answer.get("objective_scores")
+        return dspy.Prediction(score=score, objective_scores=objectives) if objectives else score
+
+    def _as_feedback(self, answer: Any) -> Any:
+        """The metric's answer, for GEPA's reflection on one predictor."""
+        scored = read_scores(self.task, answer)
+        if _is_read_by_dspy(answer):
+            return answer
         return dspy.Prediction(score=scored.scores["score"], feedback=scored.feedback or None)
+
+    def _as_verdict_on_demo(self, answer: Any) -> Any:
+        """The metric's answer, for an optimizer that asks whether a trace makes a demo.
+
+        DSPy wants only its truth, so here a metric may give anything, such as a regular expression's match or None.
+        """
+        if isinstance(answer, Mapping | dspy.Example):
+            says_what_succeeds = not _is_read_by_dspy(answer) or "success" in answer or self.task.pass_mark is not None
+        else:
+            says_what_succeeds = isinstance(answer, SupportsFloat) and self.task.pass_mark is not None
+        return _DemoScore(read_scores(self.task, answer)) if says_what_succeeds else answer
+
+
+def _is_read_by_dspy(answer: Any) -> bool:
+    """Whether DSPy can take a score from a metric's answer: a plain value, or a `Prediction` with a `score`."""
+    return "score" in answer if isinstance(answer, dspy.Prediction) else not isinstance(answer, Mapping | dspy.Example)
 
 
 class _DemoScore(float):

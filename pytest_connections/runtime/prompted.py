@@ -38,6 +38,7 @@ def with_own_predictors(program: M) -> M:
             memo[key].callbacks = original.callbacks  # DSPy drops them from a copy
         if isinstance(original, dspy.Predict):  # optimizers change these in place
             memo[key].demos, memo[key].config = list(original.demos), dict(original.config)
+            memo[key].fields = copy.deepcopy(original.fields)
     return twin
 
 

@@ -2,9 +2,10 @@
 
 import copy
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import dspy
 
@@ -18,6 +19,8 @@ from pytest_connections.runtime.call_log import current_log
 from pytest_connections.runtime.runner import input_copies_in, transcript_in
 from pytest_connections.task import Task
 
+T = TypeVar("T")
+
 # A metric that raises one of these has a bug, whatever its judge replied.
 _PROGRAMMING_ERRORS = (AttributeError, ImportError, NameError, UsageError)
 
@@ -30,7 +33,8 @@ def score(
     input_copies: Mapping[int, Any] | None = None,
 ) -> Scored:
     """Score a prediction, as `dspy.Evaluate` would. The last two arguments are as for `call_metric`."""
-    return call_metric(task, example, prediction, transcript=transcript, input_copies=input_copies)[1]
+    read = partial(read_scores, task)
+    return call_metric(task, example, prediction, read=read, transcript=transcript, input_copies=input_copies)
 
 
 def score_miss(
@@ -53,13 +57,15 @@ def call_metric(
     example: dspy.Example,
     prediction: Any,
     *more: Any,
+    read: Callable[[Any], T],
     transcript: Transcript | None = None,
     input_copies: Mapping[int, Any] | None = None,
-) -> tuple[Any, Scored]:
-    """Call the metric under the judge's model, and return its answer both as it came and as scores.
+) -> T:
+    """Call the metric under the judge's model, and return what `read` makes of its answer.
 
     Args:
         more: An optimizer's further arguments: the trace, or GEPA's three. A metric that cannot take them gets none.
+        read: Raises if the answer is of no use. The judge's replies are then not trusted again.
         transcript: That of the play. Default: the one that the prediction carries.
         input_copies: The inputs as the program left them, as in `Play`. Default: those that the prediction carries.
     """
@@ -71,7 +77,7 @@ def call_metric(
     if transcript_position is not None:
         transcript = transcript or transcript_in(prediction)
         if transcript is None and prediction is None:  # an optimizer asks about a miss, and wants only its score
-            return 0.0, missed(task)
+            return read(0.0)
         if transcript is None:
             raise UsageError(
                 f"The metric of {task.name} takes `transcript`, which under an optimizer comes with the prediction. "
@@ -88,7 +94,7 @@ def call_metric(
         with current_log().playing(Asker.METRIC) as log:
             answer = call(*arguments, **keywords)
             answer = awaited(answer) if inspect.isawaitable(answer) else answer
-            scored = read_scores(task, answer)
+            result = read(answer)
     except (Exception, BaseExceptionGroup) as error:
         log.raise_any_failure()
         if not isinstance(error, _PROGRAMMING_ERRORS):
@@ -97,7 +103,7 @@ def call_metric(
                 log.gateway.distrust(reply)
         raise
     log.raise_any_failure()
-    return answer, scored
+    return result
 
 
 def _as_played(example: dspy.Example, copies: Mapping[int, Any]) -> dspy.Example:
