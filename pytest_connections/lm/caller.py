@@ -13,8 +13,8 @@ from pytest_connections.lm.budget import NO_RESERVATION, Budget, RemoteBudget
 from pytest_connections.lm.limiter import Limiter, Turn
 from pytest_connections.lm.notices import Notices
 from pytest_connections.lm.providers import faults
-from pytest_connections.lm.providers.costs import usage_of
 from pytest_connections.lm.providers.faults import Failure, Fault
+from pytest_connections.lm.providers.prices import usage_of
 from pytest_connections.lm.providers.route import Route
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.retries import Retries

@@ -13,7 +13,7 @@ from dspy.lm15 import Message, Request
 from pytest_connections._dspy.providers import CLIENT_KEYS, build_request
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.pool import in_a_thread
-from pytest_connections.lm.batch.sender import BatchSender
+from pytest_connections.lm.batch.batch_sender import BatchSender
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.caller import Caller
 from pytest_connections.lm.limiter import Turn

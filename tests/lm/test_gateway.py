@@ -6,7 +6,7 @@ import dspy
 import pytest
 
 from pytest_connections import Connections
-from pytest_connections.lm.batch import queue, sender
+from pytest_connections.lm.batch import batch_sender, queue
 from tests.engine.programs import quiz, right_answers
 from tests.lm import shapes
 from tests.simulated import Provider, Raw
@@ -218,7 +218,7 @@ def test_no_secret_is_shown_or_stored(play, provider, pytester, monkeypatch, cap
 
 
 def test_a_game_is_one_batch_a_turn_and_has_no_seconds(play, provider, monkeypatch):
-    monkeypatch.setattr(sender, "QUIET", 0.1)
+    monkeypatch.setattr(batch_sender, "QUIET", 0.1)
     monkeypatch.setattr(queue, "FIRST_POLL", 0.01)
     model = f"anthropic/claude-haiku-4-5[api_base={provider.url}]"
     direct = play(Connections(), model=model, limit=6, dir="direct")

@@ -15,9 +15,9 @@ from pytest_connections.lm.batch.sizing import DISCOUNT, BatchSizer, WaitingRequ
 from pytest_connections.lm.budget import NO_RESERVATION
 from pytest_connections.lm.caller import Caller
 from pytest_connections.lm.providers import faults
-from pytest_connections.lm.providers.costs import fill_in_usage, usage_of
 from pytest_connections.lm.providers.endings import check_finish_reason
 from pytest_connections.lm.providers.faults import Failure, Fault
+from pytest_connections.lm.providers.prices import fill_in_usage, usage_of
 from pytest_connections.lm.providers.route import HostedRoute
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.retries import Retries

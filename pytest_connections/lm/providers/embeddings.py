@@ -12,8 +12,8 @@ from dspy import lm15
 
 from pytest_connections._dspy.providers import embedding_client, embeddings_in, map_http_error
 from pytest_connections.lm.policy import Policy
-from pytest_connections.lm.providers.costs import PriceList
 from pytest_connections.lm.providers.faults import Fault
+from pytest_connections.lm.providers.prices import PriceList
 from pytest_connections.lm.providers.route import Route
 from pytest_connections.lm.secrets import public
 

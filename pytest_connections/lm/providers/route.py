@@ -17,11 +17,11 @@ from pytest_connections._util.hashing import fingerprint
 from pytest_connections.lm.limiter import AdaptiveLimit
 from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.providers import endings, faults
-from pytest_connections.lm.providers.costs import PriceList, fill_in_usage, litellm_cost, reported_cost, usage_of
 from pytest_connections.lm.providers.faults import Fault
 from pytest_connections.lm.providers.models import origin_of
+from pytest_connections.lm.providers.prices import PriceList, fill_in_usage, litellm_cost, reported_cost, usage_of
+from pytest_connections.lm.providers.served_model import PROBE, Reading, ServedModel, find_in_listing, read_probe
 from pytest_connections.lm.providers.shutdowns import shutdown_warning
-from pytest_connections.lm.providers.weights import PROBE, Reading, ServedModel, find_in_listing, read_probe
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.retries import Health
 from pytest_connections.lm.secrets import basic_auth, public, without_login

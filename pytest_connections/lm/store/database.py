@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_connections.lm.providers.weights import Reading
+from pytest_connections.lm.providers.served_model import Reading
 from pytest_connections.lm.store.migration import FORMAT, add_missing_tables
 
 _ADD_REPLY = "INSERT INTO replies (key, response, cost, seconds, created) VALUES (?, ?, ?, ?, ?)"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.lm.notices import Notices
 from pytest_connections.lm.providers.route import Route
-from pytest_connections.lm.providers.weights import Reading
+from pytest_connections.lm.providers.served_model import Reading
 from pytest_connections.lm.store.claims import Claims
 from pytest_connections.lm.store.database import Probe, ReplyStore
 

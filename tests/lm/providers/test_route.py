@@ -7,8 +7,7 @@ from dspy import lm15
 from pytest_connections._dspy.providers import listed_cost
 from pytest_connections.lm.limiter import AdaptiveLimit
 from pytest_connections.lm.misses import miss_in
-from pytest_connections.lm.providers.costs import PriceList
-from pytest_connections.lm.providers.prices import Price
+from pytest_connections.lm.providers.prices import Price, PriceList
 from pytest_connections.lm.stops import CallFailed, Stopped
 from tests.lm import shapes
 from tests.lm.shapes import APIS, KEY, REPORTED_COST, billed, error, reply
