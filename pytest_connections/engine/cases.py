@@ -27,7 +27,7 @@ from pytest_connections.runtime.runner import Runner
 from pytest_connections.runtime.scoring import score, score_miss
 from pytest_connections.runtime.transcript import transcript
 
-_MAY_QUOTE_A_SECRET = {"error", "texts", "detail", "view", "calls", "tool_calls", "dialogue"}
+_MAY_QUOTE_A_SECRET = {"error", "texts", "detail", "view", "calls", "tool_calls", "dialogue", "preferences"}
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,7 @@ def _outcome(
     return prediction, {
         **scored.case_fields,
         **rescorer.case_fields(scored.scores),
+        "preferences": rescorer.preferences(prediction),
         "predicted": log.gateway.secrets.mask_values(task.class_of(prediction)),
         "misses": dict(Counter(map(str, misses))),
         "detail": plain(task.kind.describe(example, shown) | {name: v for name, v in remarks.items() if v}),

@@ -18,12 +18,13 @@ from pytest_connections.engine.config import Config
 from pytest_connections.engine.plan import Plan
 from pytest_connections.results.answers import Answer, Rescored, answer_id, is_miss
 from pytest_connections.results.comparison.baseline import matches
+from pytest_connections.results.judging.records import Preference
 from pytest_connections.results.run import ArmId, by_arm
 from pytest_connections.results.transcript import Transcript
 from pytest_connections.runtime.answers import LARGEST_ANSWER, rebuild_prediction, store_prediction
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
 from pytest_connections.runtime.play import Play
-from pytest_connections.runtime.scoring import score, score_miss
+from pytest_connections.runtime.scoring import prefer, score, score_miss
 from pytest_connections.storage.baselines import read_baselines
 from pytest_connections.task import Task
 
@@ -108,6 +109,19 @@ class Rescorer:
         others = {name: self._score(old) for name, old in self._old.answers.items() if old and name != own_id}
         rescored = {name: each for name, each in others.items() if each}
         return {"answer": answer, "answer_id": own_id, "rescored": rescored, "controls": self._controls}
+
+    def preferences(self, prediction: Any) -> dict[str, Preference]:
+        """If the task has `prefer`, the judge's choice between today's prediction and each old answer, by its id."""
+        if not self._task.prefer:
+            return {}
+        found = {}
+        for name, answer in self._old.answers.items():
+            try:
+                old = None if is_miss(answer) else self.rebuild(answer)
+            except Exception:  # the comparison counts it as not judged
+                continue
+            found[name] = prefer(self._task.prefer, self._example, old, prediction)
+        return found
 
     def rebuild(self, answer: Answer) -> Any:
         """A new copy of the prediction behind an answer. Raises an `Exception` if it cannot be rebuilt."""

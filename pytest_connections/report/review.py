@@ -19,7 +19,7 @@ from pytest_connections.report.tables.judges import against_reviews
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.gist import without_files
 from pytest_connections.results.judging.records import Review, Reviews
-from pytest_connections.results.judging.sample import FEWEST_REVIEWS, can_be_reviewed, draw, with_reviews
+from pytest_connections.results.judging.sample import FEWEST_REVIEWS, can_be_reviewed, draw, prediction_of, with_reviews
 from pytest_connections.results.judging.texts import answer_fingerprint, answer_text, fields_text, labels_text
 from pytest_connections.results.run import Arm, Case, Run, judged_arms
 from pytest_connections.results.wording import counted, listed
@@ -112,7 +112,7 @@ def _waiting_rows(run: Run, arms: Sequence[Arm], size: int, *, again_if_blank: b
 
 
 def _blank_row(case: Case, size: int) -> Row:
-    prediction = case.detail["prediction"]
+    prediction = prediction_of(case)
     return Row(
         Review(key=case.key, answer_id=answer_fingerprint(prediction), sample=size),
         inputs=without_files(fields_text(case.detail.get("inputs", {}))),

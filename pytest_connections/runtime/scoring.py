@@ -2,8 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,8 +12,10 @@ import dspy
 from pytest_connections._dspy.modules import is_async
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.pool import awaited
+from pytest_connections.metrics.preference import Preferrer
 from pytest_connections.metrics.scores import Scored, missed, read_scores
 from pytest_connections.results.calls import Asker
+from pytest_connections.results.judging.records import Preference
 from pytest_connections.results.transcript import Transcript
 from pytest_connections.runtime.call_log import current_log
 from pytest_connections.runtime.runner import input_copies_in, transcript_in
@@ -90,11 +92,25 @@ def call_metric(
             keywords["transcript"] = transcript
     metric: Any = task.metric
     call = metric.acall if isinstance(metric, dspy.Module) and is_async(metric) else metric
+    with _judging():
+        answer = call(*arguments, **keywords)
+        answer = awaited(answer) if inspect.isawaitable(answer) else answer
+        return read(answer)
+
+
+def prefer(criterion: str, example: dspy.Example, old: Any, new: Any) -> Preference:
+    """Ask the judge's model which of two predictions is better. None stands for no answer."""
+    with _judging():
+        preference: Preference = Preferrer(criterion)(example, old, new)
+        return preference
+
+
+@contextmanager
+def _judging() -> Iterator[None]:
+    """Makes the block's calls under the judge's model. Raises if one failed, whatever the block did about it."""
     try:
         with current_log().playing(Asker.METRIC) as log:
-            answer = call(*arguments, **keywords)
-            answer = awaited(answer) if inspect.isawaitable(answer) else answer
-            result = read(answer)
+            yield
     except (Exception, BaseExceptionGroup) as error:
         log.raise_any_failure()
         if not isinstance(error, _PROGRAMMING_ERRORS):
@@ -103,7 +119,6 @@ def call_metric(
                 log.gateway.distrust(reply)
         raise
     log.raise_any_failure()
-    return result
 
 
 def _as_played(example: dspy.Example, copies: Mapping[int, Any]) -> dspy.Example:

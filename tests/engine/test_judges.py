@@ -9,9 +9,9 @@ from pathlib import Path
 import dspy
 import pytest
 
-from pytest_connections import Judge, Task, judge_task
+from pytest_connections import Conversation, Judge, Task, judge_task
 from pytest_connections.cli import main
-from pytest_connections.storage.reviews import read_reviews
+from pytest_connections.storage.reviews import read_reviews, read_rows
 from tests.optimize.quiz import finding
 from tests.simulated.player import tagged
 
@@ -163,6 +163,49 @@ def test_the_accepted_judge_is_used_and_its_training_reviews_do_not_count(play, 
     stale = play(replace(support, metric=Judge("The reply is warm.")))
     assert stale.verdict == "failed"
     assert "is stale" in stale.reason
+
+
+def test_a_review_of_a_conversation_is_of_all_its_turns(play, support):
+    scripts = [{"script": [f"Message {number}", "Message 0"]} for number in range(12)]
+    play(replace(support, program=Conversation(program()), examples=scripts))
+    main(["review", "--sheet"])
+    assert len({review.answer_id for review in read_reviews(Path("reviews.csv"))}) == 12
+    assert '{"user": "Message 1", "agent": "Thanks, genius."}' in {
+        line.strip() for row in read_rows(Path("reviews.csv")) for line in row.answer.splitlines()
+    }
+
+
+@pytest.fixture
+def preferring(play, support):
+    """A task with a saved baseline, whose metric passes everything and calls no model."""
+    task = replace(support, metric=lambda example, prediction: True, reviews=None, prefer="The kinder reply.")
+    play(task, limit=30, baseline="main.json", snapshot_update=True)
+    return task
+
+
+def test_answers_that_the_judge_likes_less_fail_the_baseline_gate(play, preferring, provider):
+    same = play(preferring, limit=30, baseline="main.json")
+    assert (same.verdict, same.comparisons[0].preference.unchanged) == ("passed", 30)
+    assert not [seen for seen in provider.requests if seen.body["model"] == JUDGE]
+
+    thanked = sum("Thanks" in case.detail["prediction"]["reply"] for case in same.cases)
+    curt = play(replace(preferring, program=program("Be curt.")), limit=30, baseline="main.json")
+    tally = curt.comparisons[0].preference
+    assert (tally.wins, tally.ties, tally.losses) == (0, 30 - thanked, thanked)
+    assert curt.verdict == "failed"
+    assert sum(seen.body["model"] == JUDGE for seen in provider.requests) == 60
+    assert "unchecked" not in curt.report()
+    assert main(["report", "--baseline", "main.json"]) == 1
+
+
+@pytest.mark.parametrize(("reply", "ties"), [(tagged(reason="It is first.", better="first"), 30), ("Hm.", None)])
+def test_a_judge_that_likes_the_first_finds_no_change_and_one_that_cannot_be_read_gives_errors(
+    play, preferring, provider, reply, ties
+):
+    provider.respond = lambda messages: reply if "`better`" in messages[0]["content"] else respond(messages)
+    run = play(replace(preferring, program=program("Be curt.")), limit=30, baseline="main.json")
+    assert [each.preference.ties for each in run.comparisons] == ([ties] if ties else [])
+    assert (run.verdict == "passed") == all(case.error is None for case in run.cases) == bool(ties)
 
 
 @pytest.mark.parametrize(("change", "message"), [({"reviews": None}, "reviews="), ({"metric": min}, "a Judge")])

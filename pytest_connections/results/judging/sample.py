@@ -10,6 +10,7 @@ sample would be the answers that stayed the same, and those are usually the easy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.results.judging.records import Review, Reviews
@@ -85,12 +86,20 @@ def can_be_reviewed(cases: Iterable[Case]) -> bool:
     return all("prediction" in case.detail for case in cases if case.error is None)
 
 
+def prediction_of(case: Case) -> Any:
+    """What a reviewer reads as a case's answer. For a conversation that is all of it, and not just the last reply."""
+    prediction = case.detail["prediction"]
+    if case.dialogue and isinstance(prediction, dict):
+        return prediction | {"dialogue": [turn.model_dump() for turn in case.dialogue]}
+    return prediction
+
+
 def with_reviews(cases: Iterable[Case], rows: Iterable[Review]) -> list[Answer]:
     """Each scored case with its review, in the examples' random order, and by repeat within an example."""
     # An answer may have a blank row and, further down or up, one with a verdict. The verdict is sorted last, to win.
     by_answer = {(row.key, row.answer_id): row for row in sorted(rows, key=lambda row: row.passed is not None)}
     scored = sorted((c for c in cases if c.error is None), key=lambda case: (fingerprint(_SEED, case.key), case.repeat))
-    return [Answer(case, by_answer.get((case.key, answer_fingerprint(case.detail["prediction"])))) for case in scored]
+    return [Answer(case, by_answer.get((case.key, answer_fingerprint(prediction_of(case))))) for case in scored]
 
 
 def draw(answers: Sequence[Answer], size: int, reviews: Reviews) -> Sample:

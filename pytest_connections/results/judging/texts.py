@@ -19,13 +19,20 @@ def fields_text(fields: dict[str, Any]) -> str:
     lines = []
     for name, value in sorted(fields.items()):
         label = name if name.isidentifier() else json.dumps(name)
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-        own_lines = [_CONTROL.sub(lambda found: ascii(found[0])[1:-1], line) for line in text.rstrip().splitlines()]
+        text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _value_text(value))
+        own_lines = text.rstrip().splitlines()
         if len(own_lines) > 1:
             lines += [f"{label}:", *(f"  {line}" for line in own_lines)]
         else:
             lines.append(" ".join([f"{label}:", *own_lines]))
     return "\n".join(lines)
+
+
+def _value_text(value: Any) -> str:
+    """A list of records, such as the turns of a conversation, gets a line for each."""
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        return "\n".join(map(_value_text, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def labels_text(labels: dict[str, Any]) -> str:
