@@ -139,8 +139,7 @@ def _jobs(sources: list[TaskSource], config: Config, secrets: Secrets) -> list[J
 
 def _run(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
     progress = _KeywordProgress(sys.stderr, in_place="ipykernel" in sys.modules or sys.stderr.isatty())
-    choose = config.optimizer if callable(config.optimizer) else lambda recipe: None
-    session = Session(jobs, config, secrets, progress, choose_optimizer=choose)
+    session = Session(jobs, config, secrets, progress, choose_optimizer=lambda recipe: None)
     interrupted = False
     try:
         for count, error in enumerate(_play(jobs, session)):

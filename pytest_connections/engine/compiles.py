@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,9 +18,11 @@ from pytest_connections.engine.estimate import pilot_of_helpers
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
+from pytest_connections.optimize import DEFAULT_OPTIMIZER
+from pytest_connections.optimize.choice import as_runner_up
 from pytest_connections.optimize.optimization import Compiled, Optimization
 from pytest_connections.optimize.recipe import Recipe
-from pytest_connections.results.run import Arm, Case, Program, Run
+from pytest_connections.results.run import Arm, Case, Compile, Program, Run
 from pytest_connections.runtime.runner import Runner
 from pytest_connections.snapshots.program import SavedProgram
 
@@ -39,7 +42,7 @@ class Compiles:
         self._gateway = gateway
         self._pool = Pool(_MOST_THREADS if config.batch else min(_THREADS_PER_SLOT * config.concurrency, _MOST_THREADS))
         self._optimizers = {
-            variant: _make_optimizer(choose, variant.recipe) or config.optimizer
+            variant: _optimizers_for(variant.recipe, config, choose)
             for variant in dict.fromkeys(job.variant for job in jobs)
             if variant.recipe
         }
@@ -48,6 +51,7 @@ class Compiles:
         self._runners: dict[Variant, Runner] = {}
         self._waited_for: set[Variant] = set()
         self._accepted_planned: dict[Variant, int] = defaultdict(int)
+        self._runners_up: dict[Variant, list[tuple[Compile, Variant]]] = defaultdict(list)
         self.side_cases: dict[Variant, list[Case]] = defaultdict(list)
         """The results of the jobs that `side_jobs` returns. They are neither tests nor part of the run."""
 
@@ -90,9 +94,13 @@ class Compiles:
         self._waited_for.update(variants)
 
     def side_jobs(self, variants: list[Variant]) -> list[tuple[Job, Runner]]:
-        """What to play beside these compiles: the accepted programs that they must match, or an estimate's pilots."""
+        """What to play beside these compiles: the accepted programs and the runners-up, or an estimate's pilots."""
         if not self._config.estimate:
-            return [job for variant in variants for job in self._jobs_for_the_accepted(variant)]
+            return [
+                job
+                for each in variants
+                for job in (*self._jobs_for_the_accepted(each), *self._jobs_for_runners_up(each))
+            ]
         firsts = [next(job for job in self._jobs if job.variant is variant) for variant in variants]
         return [(job, Runner(job.variant.task, job.planned.model)) for each in firsts for job in pilot_of_helpers(each)]
 
@@ -106,8 +114,8 @@ class Compiles:
                 raise
             raise Stopped(getattr(error, "cause", StopCause.PROVIDER), f"The compile stopped: {error}") from None
 
-    def optimizers(self) -> dict[Variant, Any]:
-        """The optimizer of each variant that is to be compiled."""
+    def optimizers(self) -> dict[Variant, list[Any]]:
+        """The optimizers of each variant that is to be compiled."""
         return self._optimizers
 
     def accepts_reviewed(self, variant: Variant) -> bool:
@@ -129,16 +137,17 @@ class Compiles:
             if compiled := self._compiled(variant):
                 run = self._with_program(run, variant, compiled)
                 run = optimization.settle(compiled, run, self.side_cases[variant], self._accepted_planned[variant])
+                run = self._with_runners_up(run, variant)
         return run
 
-    def _prepare(self, variant: Variant, optimizer: Any) -> Optimization:
+    def _prepare(self, variant: Variant, optimizers: list[Any]) -> Optimization:
         assert variant.recipe
         return Optimization(
             variant.recipe,
             variant.id.model,
             variant.snapshots,
             self._gateway,
-            optimizer=optimizer,
+            optimizers=optimizers,
             update=self._config.snapshot_update,
             any_age=self.accepts_reviewed(variant),
         )
@@ -155,6 +164,28 @@ class Compiles:
         self._accepted_planned[variant] = len(jobs)
         runner = _runner_with(compiled.accepted, variant)
         return [(job, runner) for job in jobs]
+
+    def _jobs_for_runners_up(self, variant: Variant) -> list[tuple[Job, Runner]]:
+        """The other optimizers' programs play the held-out examples of the chosen one, less those that they show."""
+        compiled, jobs = self._compiled(variant), []
+        if not compiled:
+            return []
+        for found in compiled.runners_up:
+            own = replace(variant)  # so that its cases are kept apart
+            self._runners_up[variant].append((found.record, own))
+            keys = compiled.keys & {sample.key for sample in found.saved.unseen(variant.task, variant.samples)}
+            runner = _runner_with(found.saved, variant)
+            held_out = [job for job in self._jobs if job.variant is variant and job.sample.key in keys]
+            jobs += [(replace(job, variant=own), runner) for job in held_out]
+        return jobs
+
+    def _with_runners_up(self, run: Run, variant: Variant) -> Run:
+        source = run.cases_by_arm().get(variant.id._replace(program=Program.BASELINE), [])
+        records = [
+            as_runner_up(record, run.arm(variant.id), source, self.side_cases[own])
+            for record, own in self._runners_up[variant]
+        ]
+        return run.model_copy(update={"compiles": [*run.compiles, *records]})
 
     def _with_program(self, run: Run, variant: Variant, compiled: Compiled) -> Run:
         """The examples that a demo gives away leave both of the model's arms."""
@@ -180,6 +211,14 @@ class Compiles:
 
 def _runner_with(saved: SavedProgram, variant: Variant) -> Runner:
     return Runner(variant.task, f"{variant.id.model} with {saved.id}", saved.applied_to(variant.task.module))
+
+
+def _optimizers_for(recipe: Recipe, config: Config, choose: ChooseOptimizer) -> list[Any]:
+    """The hook's optimizer, or else those of the config. `evaluate()` may give one as a function of the recipe."""
+    if hooked := _make_optimizer(choose, recipe):
+        return [hooked]
+    named = dict.fromkeys(config.optimizer or [DEFAULT_OPTIMIZER])
+    return [_make_optimizer(each, recipe) if callable(each) else each for each in named]
 
 
 def _make_optimizer(choose: ChooseOptimizer, recipe: Recipe) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.option import Option
-from pytest_connections.optimize import OPTIMIZERS
+from pytest_connections.optimize import DEFAULT_OPTIMIZER, OPTIMIZERS
 
 DEFAULT_CONCURRENCY = 8
 ONE_PROCESS = ("optimize", "stop_early", "estimate", "batch")  # the options that xdist's workers cannot share
@@ -120,7 +120,9 @@ class Config:
     replies: str = _one("MODE", "Reuse stored replies up to an age, none (fresh), or any (replay)", str, "12h")
 
     optimize: bool = _switch("Compile, score on held-out examples, and snapshot", short=True)
-    optimizer: Any = _one("NAME", f"One of {', '.join(OPTIMIZERS)}", _optimizer, "mipro")
+    optimizer: tuple[Any, ...] = _many(
+        "NAME", f"One of {', '.join(OPTIMIZERS)}. Repeat it to compare. Default: {DEFAULT_OPTIMIZER}", _optimizer
+    )
     split: tuple[int, int, int] | None = _one("TRAIN,VAL,HELD", "--optimize's sizes. Default: 60,40,100", _sizes)
     teacher: Any = _one("NAME", "The model that makes demos. Default: the model itself")
     prompt_model: Any = _one("NAME", "The model that proposes instructions. Default: the model itself")

@@ -11,6 +11,7 @@ from pytest_connections.engine.config import Config
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.batch.sizing import DISCOUNT
 from pytest_connections.lm.providers.models import given_name
+from pytest_connections.optimize.compile import name_of
 from pytest_connections.optimize.split import shuffled
 from pytest_connections.results.calls import Asker, Call
 from pytest_connections.results.forecast import Forecast, JobEstimate
@@ -24,7 +25,6 @@ _PLAYS_OF_A_HELPER = 3
 _ROUGH_SPREAD = 0.3
 # What a call that describes the data or proposes an instruction reads and writes, beside some demos.
 _PROPOSER_TOKENS, _PROPOSER_DEMOS, _PROPOSAL_TOKENS = 700, 4, 150
-_DEMOS_WHEN_COMPILED = 3
 
 
 def beyond_the_pilot(jobs: list[Job], config: Config) -> frozenset[Job]:
@@ -129,7 +129,7 @@ def with_estimate(
     jobs: list[Job],
     helpers: Sequence[Case],
     others: list[Call],
-    compiles: Mapping[Variant, Any],
+    compiles: Mapping[Variant, Sequence[Any]],
     config: Config,
 ) -> Run:
     """`others` are calls that came with the cases, such as their tests'. `compiles` has the optimizers to run."""
@@ -146,20 +146,20 @@ def with_estimate(
     for variant in dict.fromkeys(job.variant for job in jobs):
         its = [played.get(job.planned.play) for job in jobs if job.variant is variant]
         done, pilot = list(filter(None, its)), pilots[variant.id[:2]]
-        if variant in compiles:
-            phases = list(_compile(variant, compiles[variant], pilots, config))
-            forecasts += phases
+        optimizers, left = compiles.get(variant, []), len(its) - len(done)
+        for optimizer in optimizers:
+            phases = list(_compile(variant, optimizer, pilots, config))
             notes.append("A compile is counted as if none of its replies were stored.")
             if not phases:
                 notes.append("This optimizer's calls cannot be foreseen, so the cost of its compile is unknown.")
-                forecasts.append(_forecast(variant, "compile", _Work(math.nan, 0, math.nan, 0), 1, 0.0, config))
-        phase = f"held out, {variant.program}" if config.optimize else "eval"
-        work, left = pilot.play(_DEMOS_WHEN_COMPILED if variant.recipe else 0), len(its) - len(done)
-        spread = _ROUGH_SPREAD if variant.recipe else pilot.spread(left)
-        paid = known_sum(cost for case in done for cost in (case.cost, case.metric_cost, case.user_cost))
-        if variant.recipe and variant not in compiles:  # a kept compile, whose replies of any age are reused
-            left, paid = 0, left * work.cost
-        forecasts.append(_forecast(variant, phase, work, left, spread, config, paid))
+                phases.append(_forecast(variant, "compile", _Work(math.nan, 0, math.nan, 0), 1, 0.0, config))
+            phases += _once_compiled(variant, optimizer, pilot, left, config, is_one_of_several=len(optimizers) > 1)
+            lead = f"{name_of(optimizer)}: " if len(optimizers) > 1 else ""
+            forecasts += [each.model_copy(update={"phase": lead + each.phase}) for each in phases]
+        if not optimizers:
+            phase = f"held out, {variant.program}" if config.optimize else "eval"
+            paid = known_sum(cost for case in done for cost in (case.cost, case.metric_cost, case.user_cost))
+            forecasts.append(_forecast(variant, phase, pilot.play(), left, pilot.spread(left), config, paid))
     if others:
         pilot = _Pilot([run.cases[0].model_copy(update={"calls": others})])
         paid, times = known_sum(call.cost for call in others), len(jobs) / len(run.cases) - 1
@@ -193,6 +193,19 @@ def _compile(variant: Variant, optimizer: Any, pilots: Mapping[Any, _Pilot], con
             yield _forecast(variant, phase.name, work, phase.plays, _ROUGH_SPREAD, config)
         if phase.proposer_calls:
             yield _forecast(variant, phase.name, proposer.proposal(), phase.proposer_calls, _ROUGH_SPREAD, config)
+
+
+def _once_compiled(
+    variant: Variant, optimizer: Any, pilot: _Pilot, cases: int, config: Config, *, is_one_of_several: bool
+) -> Iterator[Forecast]:
+    """The plays of an optimizer's program: on the held-out examples, and first on those that choose among several."""
+    from pytest_connections.optimize.workload import demos_when_compiled  # DSPy's optimizers are slow to import
+
+    assert variant.recipe
+    work = pilot.play(demos_when_compiled(variant.recipe, optimizer))
+    if is_one_of_several and optimizer not in ("mipro", "gepa"):  # these have already played their winner on them
+        yield _forecast(variant, "validation", work, len(variant.recipe.split.validation), _ROUGH_SPREAD, config)
+    yield _forecast(variant, f"held out, {variant.program}", work, cases, _ROUGH_SPREAD, config)
 
 
 def _forecast(

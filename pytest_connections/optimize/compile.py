@@ -2,9 +2,11 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import dspy
@@ -21,6 +23,7 @@ from pytest_connections.runtime.no_answer import NoAnswer
 from pytest_connections.runtime.scoring import score
 from pytest_connections.snapshots.predictors import signature_of
 from pytest_connections.snapshots.program import SavedProgram
+from pytest_connections.task import Task
 
 _NAMES = {"mipro": "MIPROv2", "race": "race", "gepa": "GEPA"}
 _ONLY_PROMPTS = (
@@ -49,22 +52,51 @@ def compile_program(
         optimizer = cast(Optimizer, _built_in(optimizer, recipe, log, pool, on_phase))
     parts = {"trainset": split.train, "valset": split.validation}
     data = {part: [sample.example.copy() for sample in parts[part]] for part in _data_taken_by(optimizer)}
-    try:
-        # The only errors that DSPy gets to see are the model's misses, and no number of those is a reason to give up.
-        with log.recording(), dspy.context(max_errors=sys.maxsize):
+    with as_a_compile(log):
+        try:
             compiled = optimizer.compile(student_of(task), **data)
-            log.raise_any_failure()
-    except UserCodeError as error:
-        raise error.__cause__ or error from None
-    except Exception:
-        count_proposals(log.calls, task).check()  # some optimizers raise at the first proposal that does not parse
-        raise
-    finally:
-        log.abandoned.set()  # plays that were started ahead and are no longer wanted
+        except Exception:
+            count_proposals(log.calls, task).check()  # some optimizers raise at the first proposal that does not parse
+            raise
     count_proposals(log.calls, task).check()
     if change := _change_beyond_prompts(task.module, compiled):
         raise CompileError(f"{name} changed {change}. {_ONLY_PROMPTS}")
     return SavedProgram.of(compiled)
+
+
+@contextmanager
+def as_a_compile(log: CallLog) -> Iterator[None]:
+    """Record the block's calls in the log. Any that failed is raised, and so is a bug in the user's code, as itself."""
+    try:
+        # The only errors that DSPy gets to see are the model's misses, and no number of those is a reason to give up.
+        with log.recording(), dspy.context(max_errors=sys.maxsize):
+            yield
+            log.raise_any_failure()
+    except UserCodeError as error:
+        raise error.__cause__ or error from None
+    finally:
+        log.abandoned.set()  # plays that were started ahead and are no longer wanted
+
+
+def submit_job(log: CallLog, pool: Pool, job: Callable[[], Any], priority: int) -> Future[Any]:
+    """Start a job of a compile. Those of a lower `priority` get free threads, and free slots for calls, first."""
+
+    def at_priority() -> Any:
+        with log.part(replace(log.options, turn=Turn(priority))), log.gateway.working():
+            return job()
+
+    return pool.submit(at_priority, priority)
+
+
+def play_trial(task: Task, student: dspy.Module, example: dspy.Example) -> Scored:
+    """Run a candidate program on an example, and score it."""
+    try:
+        with dspy.context(trace=[]):
+            prediction = student(**example.inputs())
+    except NoAnswer:
+        return missed(task)
+    with propagate_user_errors():
+        return score(task, example, prediction)
 
 
 def check_optimizer(optimizer: Optimizer) -> None:
@@ -121,26 +153,10 @@ def _built_in(name: str, recipe: Recipe, log: CallLog, pool: Pool, on_phase: Cal
     from pytest_connections.optimize.mipro import ParallelMIPROv2
     from pytest_connections.optimize.race import Race  # NumPy is slow to import
 
-    def submit(job: Callable[[], Any], priority: int) -> Future[Any]:
-        def at_priority() -> Any:
-            with log.part(replace(log.options, turn=Turn(priority))), log.gateway.working():
-                return job()
-
-        return pool.submit(at_priority, priority)
-
-    def play(student: dspy.Module, example: dspy.Example) -> Scored:
-        try:
-            with dspy.context(trace=[]):
-                prediction = student(**example.inputs())
-        except NoAnswer:
-            return missed(recipe.task)
-        with propagate_user_errors():
-            return score(recipe.task, example, prediction)
-
     return (Race if name == "race" else ParallelMIPROv2)(
         task=recipe.task,
-        play=play,
-        submit=submit,
+        play=partial(play_trial, recipe.task),
+        submit=partial(submit_job, log, pool),
         on_phase=on_phase,
         metric=recipe.metric,
         task_model=recipe.lm,

@@ -4,7 +4,7 @@ import importlib.util
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_connections._util.errors import CompileError, UsageError
@@ -14,6 +14,7 @@ from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.limiter import Turn
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.optimize import OPTIMIZERS
+from pytest_connections.optimize.choice import best_first
 from pytest_connections.optimize.compile import check_optimizer, compile_program, name_of
 from pytest_connections.optimize.proposals import count_proposals
 from pytest_connections.optimize.recipe import Optimizer, Recipe
@@ -30,6 +31,7 @@ from pytest_connections.results.run import (
     Compile,
     Program,
     Run,
+    Usage,
     Verdict,
     known_sum,
 )
@@ -45,14 +47,26 @@ _BEFORE_ALL_ELSE = Turn(priority=-3)
 
 
 @dataclass(frozen=True)
+class Found:
+    """One optimizer's program, with the record of its compile."""
+
+    optimizer: str | Optimizer
+    saved: SavedProgram
+    record: Compile
+
+
+@dataclass(frozen=True)
 class Compiled:
     """A compile, and the keys of the held-out samples that it may be scored on.
 
     `accepted` is the snapshot's program, if it is another one. Its cases decide the snapshot, but are no results.
+    `runners_up` are the other optimizers' programs, where there were several.
     """
 
+    optimizer: str | Optimizer
     saved: SavedProgram
     record: Compile
+    runners_up: list[Found]
     keys: frozenset[str]
     accepted: SavedProgram | None
     accepted_keys: frozenset[str]
@@ -63,6 +77,7 @@ class Optimization:
     """Compiles one task for one model, and decides what becomes of its snapshot. Raises `UsageError` for bad options.
 
     Args:
+        optimizers: Of several, the one whose program does best on the validation examples is chosen.
         update: Whether a changed program is accepted, as with --snapshot-update.
         any_age: Whether stored replies are reused however old they are.
     """
@@ -74,13 +89,14 @@ class Optimization:
         snapshots: Snapshots,
         gateway: Gateway,
         *,
-        optimizer: str | Optimizer,
+        optimizers: Sequence[str | Optimizer],
         update: bool,
         any_age: bool,
     ) -> None:
-        _check(recipe, optimizer, gateway)
+        for optimizer in optimizers:
+            _check(recipe, optimizer, gateway)
         self.recipe = recipe
-        self.optimizer = optimizer
+        self._optimizers = optimizers
         self.phase = "compiling"
         self._model = model
         self._snapshots = snapshots
@@ -91,9 +107,10 @@ class Optimization:
         self._notes: list[str] = []
 
     def compile(self, pool: Pool) -> Compiled:
+        """Run each optimizer in turn, and choose among their programs."""
         task = self.recipe.task
-        found, record = self._search(pool)
-        saved = self._without_secrets(found)
+        best, *runners_up = self._best_first([self._search(optimizer, pool) for optimizer in self._optimizers], pool)
+        saved = best.saved
         samples = saved.unseen(task, self.recipe.split.held_out)
         if not samples:
             raise CompileError(f"The compiled program has seen, or its demos give away, all of {task.name}'s examples.")
@@ -103,7 +120,8 @@ class Optimization:
         keys = frozenset(sample.key for sample in samples)
         accepted_keys = frozenset(sample.key for sample in (accepted.unseen(task, samples) if accepted else ()))
         # The messages are taken now, while the user's fixtures have DSPy configured.
-        return Compiled(saved, record, keys, accepted, accepted_keys, self._snapshots.messages(saved))
+        messages = self._snapshots.messages(saved)
+        return Compiled(best.optimizer, saved, best.record, runners_up, keys, accepted, accepted_keys, messages)
 
     def settle(self, compiled: Compiled, run: Run, accepted_cases: Sequence[Case], accepted_planned: int) -> Run:
         """The run with the compile and the snapshot's check. The snapshot is written if it has earned that."""
@@ -161,10 +179,23 @@ class Optimization:
             }
         )
 
-    def _search(self, pool: Pool) -> tuple[SavedProgram, Compile]:
+    def _best_first(self, found: list[Found], pool: Pool) -> list[Found]:
+        """In the order of their validation scores. The calls that this takes count towards each compile."""
+        if len(found) == 1:
+            return found
+        self._enter("choosing among the optimizers")
+        logs = [self._new_log() for _ in found]
+        order = best_first(self.recipe, [each.saved for each in found], logs, pool)
+        return [replace(found[n], record=_with_calls(found[n].record, logs[n])) for n in order]
+
+    def _new_log(self) -> CallLog:
+        options = CallOptions(_BEFORE_ALL_ELSE, self._any_age)
+        return CallLog(self._gateway, self.recipe.lm, self.recipe.judge, options=options)
+
+    def _search(self, optimizer: str | Optimizer, pool: Pool) -> Found:
         recipe, task, started = self.recipe, self.recipe.task, time.monotonic()
-        log = CallLog(self._gateway, recipe.lm, recipe.judge, options=CallOptions(_BEFORE_ALL_ELSE, self._any_age))
-        found = compile_program(recipe, self.optimizer, log, pool, self._enter)
+        log = self._new_log()
+        found = compile_program(recipe, optimizer, log, pool, self._enter)
         proposals = count_proposals(log.calls, task)
         saved = SavedProgram(
             task=task.name,
@@ -176,17 +207,16 @@ class Optimization:
         record = Compile(
             task=task.name,
             model=self._model,
-            optimizer=name_of(self.optimizer),
+            optimizer=name_of(optimizer),
             train=len(recipe.split.train),
             validation=len(recipe.split.validation),
             proposals=proposals.made,
             usable_proposals=proposals.usable,
             proposal_fault=proposals.fault or "",
             seconds=time.monotonic() - started,
-            usage=log.usage,
-            reused_cost=known_sum(call.reply.cost for call in log.calls if call.reply and call.reply.usage.replayed),
+            usage=Usage(),
         )
-        return saved, record
+        return Found(optimizer, self._without_secrets(saved), _with_calls(record, log))
 
     def _without_secrets(self, saved: SavedProgram) -> SavedProgram:
         """The program without the demos that quote a secret. This comes first, so that what is scored is what ships."""
@@ -240,18 +270,18 @@ class Optimization:
     def _write(self, compiled: Compiled, lift: Comparison, same: SavedProgram | None) -> None:
         """An unchanged program keeps its evidence and its record, so its file changes only to take the new format."""
         saved = same or compiled.saved
-        saved = saved.model_copy(update={"evidence": saved.evidence or self._evidence(compiled.record, lift)})
+        saved = saved.model_copy(update={"evidence": saved.evidence or self._evidence(compiled, lift)})
         if same and not same.evidence:
             saved = saved.having_seen(compiled.saved.examples_seen)
         write_whole(self._snapshots.prompt_file(self._path), compiled.messages)
         write_whole(self._path, saved.dumps())
 
-    def _evidence(self, record: Compile, lift: Comparison) -> dict[str, Any]:
-        recipe = self.recipe
+    def _evidence(self, compiled: Compiled, lift: Comparison) -> dict[str, Any]:
+        recipe, record = self.recipe, compiled.record
         evidence: dict[str, Any] = {"optimizer": record.optimizer}
-        if isinstance(self.optimizer, str):
+        if isinstance(compiled.optimizer, str):
             evidence["auto"] = recipe.auto
-        if recipe.teacher and self.optimizer != "gepa":
+        if recipe.teacher and compiled.optimizer != "gepa":
             evidence["teacher"] = given_name(recipe.teacher)
         if recipe.prompt_model is not recipe.lm:
             evidence["prompt_model"] = given_name(recipe.prompt_model)
@@ -265,6 +295,13 @@ class Optimization:
 
     def _enter(self, phase: str) -> None:
         self.phase = phase
+
+
+def _with_calls(record: Compile, log: CallLog) -> Compile:
+    """The record with the log's calls added to its bill."""
+    reused = [call.reply.cost for call in log.calls if call.reply and call.reply.usage.replayed]
+    bill = {"usage": Usage.total([record.usage, log.usage]), "reused_cost": known_sum([record.reused_cost, *reused])}
+    return record.model_copy(update=bill)
 
 
 def _check(recipe: Recipe, optimizer: str | Optimizer, gateway: Gateway) -> None:

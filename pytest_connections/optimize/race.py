@@ -156,8 +156,7 @@ class Race(ParallelMIPROv2):
             ):
                 parts += _apply(choice, predictor, texts, options)
             saved = SavedProgram.of(program)
-            length = sum(prompt.tokens for prompt in saved.predictors.values())
-            distinct.setdefault(saved.id, (Entrant(tuple(parts), length), program))
+            distinct.setdefault(saved.id, (Entrant(tuple(parts), saved.tokens), program))
         return [entrant for entrant, _ in distinct.values()], [program for _, program in distinct.values()]
 
     def _fair_examples(self, valset: list[dspy.Example], programs: Sequence[dspy.Module]) -> list[dspy.Example]:

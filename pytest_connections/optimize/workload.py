@@ -18,6 +18,8 @@ _SHARE_OF_THE_MOST = 0.15
 _SHARE_LISTING = 0.4
 _LINE_PER_DEMO = 0.5  # a line has none of a demo's tags
 
+_DEMOS_WHEN_COMPILED = 3
+
 # MIPROv2's defaults.
 _MOST_DEMOS = 4
 _MINIBATCH = 35
@@ -54,6 +56,14 @@ def forecast(recipe: Recipe, optimizer: str | Optimizer, success_rate: float) ->
     summary = min(math.ceil(train / SUMMARY_BATCH), _MOST_SUMMARY_BATCHES) + 1
     proposals = Phase("instructions", proposer_calls=summary + predictors * (sets // 2 - 1) * _CALLS_PER_PROPOSAL)
     return [demos, proposals, trials]
+
+
+def demos_when_compiled(recipe: Recipe, optimizer: str | Optimizer) -> float:
+    """How many demos' worth of text each predictor is expected to gain. The race's winner is like its mean entrant."""
+    if optimizer != "race":
+        return _DEMOS_WHEN_COMPILED
+    _, trials = _race_phases(recipe, len(recipe.split.validation), success_rate=1.0)
+    return trials.demos_in_prompt
 
 
 def _mipro_phases(recipe: Recipe, validation: int, success_rate: float) -> tuple[Phase, Phase]:

@@ -51,6 +51,11 @@ class SavedProgram(BaseModel):
         return fingerprint({name: prompt.model_dump() for name, prompt in self.predictors.items()})
 
     @property
+    def tokens(self) -> int:
+        """A rough size of all the instructions and demos, the same for every model."""
+        return sum(prompt.tokens for prompt in self.predictors.values())
+
+    @property
     def examples_seen(self) -> Seen:
         return Seen(frozenset(self.seen or ()), frozenset(self.seen_parts))
 

@@ -8,10 +8,11 @@ from pytest_connections.report.tables import notes
 from pytest_connections.report.tables.table import Table, TableKind
 from pytest_connections.results.calls import Asker
 from pytest_connections.results.per_case import cost_per_case, tokens_per_case
-from pytest_connections.results.run import Against, Case, Change, Compile, Program, Run, known_sum
+from pytest_connections.results.run import Against, Case, Change, Compile, Program, Run, RunnerUp, known_sum
 from pytest_connections.results.wording import changed, counted, dollars, duration, measured, noise
 
 ABOUT_LIFTS = "Tokens and cost are the program's own, for a mean case, before and after. A judge's are left out."
+SHARED_REPLIES = "A reply that two optimizers both need is bought once, and counts for the one that ran first."
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,12 @@ class _Lift:
     model: str
     change: Change
     before: list[Case]
-    after: list[Case]
+    after: list[Case]  # empty for a runner-up, whose cases the run does not hold
     compile: Compile | None
+
+    @property
+    def runner_up(self) -> RunnerUp | None:
+        return self.compile.runner_up if self.compile else None
 
 
 def lift_table(run: Run, task: str) -> Table | None:
@@ -33,7 +38,7 @@ def lift_table(run: Run, task: str) -> Table | None:
         return None
     sizes = sorted({lift.change.examples for lift in found})
     held_out = counted(sizes[-1], "held-out example")
-    remarks = notes.gathered([(lift.model, _recipe(lift, found)) for lift in found])
+    remarks = notes.gathered([(lift.model, _recipe(lift, found)) for lift in found if not lift.runner_up])
     return Table(
         f"{task}: lift from optimizing, on {f'{sizes[0]} to ' if len(sizes) > 1 else ''}{held_out}",
         ["model", "before", "after", "lift (95% interval)", "", "tokens/case", "cost/case"],
@@ -56,12 +61,13 @@ def compile_table(run: Run, task: str) -> Table | None:
             rows.append([lift.name, calls, duration(compile.seconds or None), dollars(own), dollars(costs[-1])])
     if not rows:
         return None
+    are_several = any(lift.runner_up for lift in found)
     return Table(
         f"{task}: cost of optimizing",
         ["model", "compile calls", "compile time", "compile cost", "with the cases"],
         rows,
-        _on_costs(known_sum(costs), run),
-        is_detail=True,
+        [*([SHARED_REPLIES] if are_several else []), *_on_costs(known_sum(costs), run)],
+        is_detail=not are_several,
     )
 
 
@@ -73,21 +79,26 @@ def _lifts(run: Run, task: str) -> list[_Lift]:
     for each in found:
         source, model = cases[each.arm._replace(program=Program.BASELINE)], each.model
         compiles = [compile for compile in run.compiles if (compile.task, compile.model) == (task, model)]
-        chosen = next((compile for compile in compiles), None)
+        chosen = next((compile for compile in compiles if not compile.runner_up), None)
         name = f"{model}, {chosen.optimizer}" if chosen and len(compiles) > 1 else model
         lifts.append(_Lift(name, model, each.changes[0], source, cases[each.arm], chosen))
+        for compile in compiles:
+            if compile.runner_up and (change := compile.runner_up.lift):
+                lifts.append(_Lift(f"{model}, {compile.optimizer}", model, change, source, [], compile))
     return lifts
 
 
 def _lift_row(lift: _Lift) -> list[str]:
-    tokens = [tokens_per_case(cases) for cases in (lift.before, lift.after)]
+    other = lift.runner_up
+    tokens = [tokens_per_case(lift.before), other.tokens_per_case if other else tokens_per_case(lift.after)]
+    costs = [cost_per_case(lift.before), other.cost_per_case if other else cost_per_case(lift.after)]
     return [
         lift.name,
         *measured(lift.change),
         changed(lift.change),
         noise(lift.change),
         _before_and_after(*("unknown" if count is None else f"{count:,.0f}" for count in tokens)),
-        _before_and_after(dollars(cost_per_case(lift.before)), dollars(cost_per_case(lift.after))),
+        _before_and_after(*map(dollars, costs)),
     ]
 
 
@@ -99,6 +110,11 @@ def _recipe(lift: _Lift, lifts: Sequence[_Lift]) -> list[str]:
     if not (compile := lift.compile):
         return []
     sizes = f"{compile.train} training and {compile.validation} validation examples"
+    if any(other.runner_up and other.model == lift.model for other in lifts):
+        return [
+            f"Each had {sizes}.",
+            f"The validation examples chose {compile.optimizer}, for the gates and the snapshot.",
+        ]
     return [f"{compile.optimizer} on {sizes}."]
 
 
@@ -107,10 +123,13 @@ def _whole_cost(lift: _Lift, compile: Compile) -> float | None:
 
     The source's cases count towards the compile that was chosen.
     """
-    shared = lift.before
-    costs = [cost for case in (*shared, *lift.after) for cost in (case.cost, case.metric_cost, case.user_cost)]
-    twice = _counted_twice([*lift.before, *lift.after])
-    total: float | None = known_sum([*costs, -twice, compile.usage.cost, compile.reused_cost])
+    if lift.runner_up:
+        of_cases = [lift.runner_up.cost_of_cases]
+    else:
+        cases = [*lift.before, *lift.after]
+        of_cases = [cost for case in cases for cost in (case.cost, case.metric_cost, case.user_cost)]
+        of_cases.append(-_counted_twice(cases))
+    total: float | None = known_sum([*of_cases, compile.usage.cost, compile.reused_cost])
     return total
 
 

@@ -17,7 +17,7 @@ from pytest_connections.results.run.case import (
     known_sum,
 )
 from pytest_connections.results.run.checks import Against, Change, Check, CheckKind, Comparison, Verdict
-from pytest_connections.results.run.run import FORMAT, Compile, Run
+from pytest_connections.results.run.run import FORMAT, Compile, Run, RunnerUp
 
 __all__ = [
     "FORMAT",
@@ -35,6 +35,7 @@ __all__ = [
     "PlannedCase",
     "Program",
     "Run",
+    "RunnerUp",
     "Source",
     "Unrecorded",
     "Usage",

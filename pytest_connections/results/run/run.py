@@ -10,9 +10,25 @@ from pytest_connections.results.forecast import JobEstimate
 from pytest_connections.results.judging.records import Corrected
 from pytest_connections.results.run.arm import Arm, Source, by_arm
 from pytest_connections.results.run.case import ArmId, Case, Usage
-from pytest_connections.results.run.checks import Check, Comparison, Verdict
+from pytest_connections.results.run.checks import Change, Check, Comparison, Verdict
 
 FORMAT = 3
+
+
+class RunnerUp(BaseModel, frozen=True):
+    """How a program did on the held-out examples, after another optimizer's was chosen in its place.
+
+    Attributes:
+        lift: Its headline score against the source's, or None if it played no example.
+        tokens_per_case: What it read and wrote in a mean case.
+        cost_per_case: What its replies cost in a mean case.
+        cost_of_cases: What all its cases cost, with the metric's calls.
+    """
+
+    lift: Change | None
+    tokens_per_case: float | None
+    cost_per_case: float | None
+    cost_of_cases: float | None
 
 
 class Compile(BaseModel, frozen=True):
@@ -30,6 +46,7 @@ class Compile(BaseModel, frozen=True):
         seconds: How long it took.
         usage: What this run paid for.
         reused_cost: What the replies that it did not pay for cost when they were bought.
+        runner_up: None if its program is the run's compiled arm, as that of a single optimizer always is.
     """
 
     task: str
@@ -43,6 +60,7 @@ class Compile(BaseModel, frozen=True):
     seconds: float
     usage: Usage
     reused_cost: float | None = 0.0
+    runner_up: RunnerUp | None = None
 
 
 class Run(BaseModel):

@@ -1,0 +1,50 @@
+"""Chooses among several optimizers' programs, on the validation examples. The held-out ones have no say."""
+
+from collections.abc import Sequence
+from functools import partial
+from statistics import fmean
+
+import dspy
+
+from pytest_connections._util.pool import Pool
+from pytest_connections.optimize.compile import as_a_compile, play_trial, submit_job
+from pytest_connections.optimize.recipe import Recipe
+from pytest_connections.optimize.student import student_of
+from pytest_connections.results.leaderboard import overall_change
+from pytest_connections.results.per_case import cost_per_case, tokens_per_case
+from pytest_connections.results.run import Arm, Case, Compile, RunnerUp, known_sum
+from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.snapshots.program import SavedProgram
+from pytest_connections.snapshots.seen import not_shown
+
+
+def best_first(recipe: Recipe, programs: Sequence[SavedProgram], logs: Sequence[CallLog], pool: Pool) -> list[int]:
+    """The programs' positions, by their mean validation score. Of equals, the shorter comes first.
+
+    Args:
+        logs: For each program, the log that gets its calls.
+    """
+    task = recipe.task
+    is_fair = not_shown(task, [prompt for saved in programs for prompt in saved.predictors.values()])
+    examples = [sample.example.copy() for sample in recipe.split.validation if is_fair(sample.example)]
+    scores = [_mean_score(recipe, saved, examples, log, pool) for saved, log in zip(programs, logs, strict=True)]
+    return sorted(range(len(programs)), key=lambda position: (-scores[position], programs[position].tokens))
+
+
+def as_runner_up(record: Compile, arm: Arm, source: list[Case], cases: list[Case]) -> Compile:
+    """The record of a compile that was not chosen, with what its held-out cases show beside the source's."""
+    result = RunnerUp(
+        lift=overall_change(arm, source, cases),
+        tokens_per_case=tokens_per_case(cases),
+        cost_per_case=cost_per_case(cases),
+        cost_of_cases=known_sum(cost for case in cases for cost in (case.cost, case.metric_cost, case.user_cost)),
+    )
+    return record.model_copy(update={"runner_up": result})
+
+
+def _mean_score(recipe: Recipe, saved: SavedProgram, examples: list[dspy.Example], log: CallLog, pool: Pool) -> float:
+    with as_a_compile(log):
+        student = saved.applied_to(student_of(recipe.task))
+        plays = [submit_job(log, pool, partial(play_trial, recipe.task, student, each), 0) for each in examples]
+        scores = [play.result().scores["score"] for play in plays]
+    return round(fmean(scores or [0.0]), 9)
