@@ -1,5 +1,6 @@
 """Holds requests until every case is waiting, and then has them sent as one batch for each model."""
 
+import contextvars
 import threading
 import time
 from collections import Counter
@@ -78,7 +79,8 @@ class BatchSender(Sender):
                 return
             queue = BatchQueue(route, self._caller, stored, fresh=self._policy.fresh)
             if not self._queues:
-                self._thread.start()
+                # The thread serves every case, so it must not inherit this one's context, whose clock is stopped.
+                contextvars.Context().run(self._thread.start)
             self._queues = self._queues | {route: queue}
 
     def working(self) -> AbstractContextManager[None]:
