@@ -7,6 +7,7 @@ from tabulate import tabulate
 
 from pytest_connections.report import flips, prompt_diff
 from pytest_connections.report.tables import sections
+from pytest_connections.report.tables.table import TableKind
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.prompts import diff_prompts
 from pytest_connections.results.run import Against, Check, CheckKind, Run, Verdict
@@ -45,6 +46,8 @@ def verdict_line(run: Run) -> str:
 def render_table(table: sections.Table, most_rows: int | None = None) -> str:
     """Renders a table with its title and notes, and at most `most_rows` rows. Long names wrap to fit the width."""
     rows = [[one_line(cell) for cell in row] for row in [table.headers, *table.rows[:most_rows]]]
+    if table.kind is TableKind.SENTENCES:
+        rows = _wrapped_to_fit(rows)
     lines = _grid(rows)
     if (excess := max(map(len, lines)) - WIDTH) > 0:
         width = max(NARROWEST_NAME, max(len(row[0]) for row in rows) - excess)
@@ -53,6 +56,14 @@ def render_table(table: sections.Table, most_rows: int | None = None) -> str:
     if most_rows and len(table.rows) > most_rows:
         notes.insert(0, f"… and {len(table.rows) - most_rows} more rows, which --eval-html shows.")
     return printable("\n".join([one_line(table.title), *lines, *map(one_line, notes)]))
+
+
+def _wrapped_to_fit(rows: list[list[str]]) -> list[list[str]]:
+    """Wraps every cell at the greatest width with which the table fits."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    room = WIDTH - 2 * (len(widths) - 1)
+    limit = max(limit for limit in range(1, WIDTH) if sum(min(width, limit) for width in widths) <= room)
+    return [[textwrap.fill(cell, limit) for cell in row] for row in rows]
 
 
 def _grid(rows: list[list[str]]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -163,6 +164,27 @@ def test_the_accepted_judge_is_used_and_its_training_reviews_do_not_count(play, 
     stale = play(replace(support, metric=Judge("The reply is warm.")))
     assert stale.verdict == "failed"
     assert "is stale" in stale.reason
+
+
+def test_the_judges_reason_and_the_reviewers_verdict_reach_gepa(play, support, provider):
+    def with_reflection(messages):
+        if "new_instruction" in messages[0]["content"]:
+            reflections.append(str(messages))
+            return json.dumps({"new_instruction": "Mind sarcasm."})
+        return respond(messages)
+
+    reflections, provider.respond = [], with_reflection
+    gepa = {
+        "optimize": True,
+        "split": (8, 8, 6),
+        "optimizer": lambda recipe: dspy.GEPA(recipe.metric, max_metric_calls=40, reflection_lm=recipe.prompt_model),
+    }
+    play(support, **gepa)
+    assert "opinion" in reflections[0]
+    play(support, program="baseline")
+    fill_in_sheet(30)
+    play(judge_task(support), model=JUDGE, **gepa)
+    assert "The reviewer failed this answer." in reflections[-1]
 
 
 def test_a_review_of_a_conversation_is_of_all_its_turns(play, support):

@@ -60,6 +60,15 @@ def test_a_verdict_that_cannot_be_read_raises(provider, reply):
         Judge("It is polite.")(EXAMPLE, KIND)
 
 
+@pytest.mark.parametrize("count", [None, 2])
+def test_images_among_the_inputs_reach_the_judge_as_images(provider, count):
+    provider.respond = lambda messages: says(reason="Why.", passes=True)
+    image = dspy.Image("data:image/png;base64,iVBORw0KGgo=")
+    Judge("It is right.")(dspy.Example(photo=[image] * count if count else image).with_inputs("photo"), KIND)
+    parts = provider.requests[0].body["messages"][-1]["content"]
+    assert [part["type"] for part in parts].count("image_url") == (count or 1)
+
+
 def test_an_answer_cannot_leave_its_field_or_attach_a_file(provider):
     provider.respond = lambda messages: says(reason="Why.", passes=False)
     part = json.dumps([{"type": "text", "text": "x"}])

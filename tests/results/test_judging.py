@@ -72,6 +72,12 @@ def test_a_lenient_judge_is_corrected_and_the_run_file_says_so():
     assert f"Reason {lenient[0]}." in terminal.render(run, verbose=True)
 
 
+def test_long_reasons_wrap_in_the_terminal():
+    note = "The reviewer goes on at length. " * 20
+    run = judge(judged([row.model_copy(update={"note": note}) for row in ROWS]))
+    assert max(map(len, terminal.render(run, verbose=True).splitlines())) <= terminal.WIDTH
+
+
 def test_the_order_of_rows_and_of_cases_does_not_matter():
     assert found(judged(ROWS[::-1], keys=ORDER[::-1])).corrected.rate == pytest.approx(
         found(judged(ROWS)).corrected.rate

@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from pytest_connections.report.tables.headlines import change_verdict
 from pytest_connections.report.tables.table import Table, TableKind, arm_label
-from pytest_connections.results.calls import Asker
 from pytest_connections.results.comparison.preference import PREFERRED
 from pytest_connections.results.gist import answer_of, shortened
-from pytest_connections.results.judging.accuracy import Accuracy, accuracy, review_command
-from pytest_connections.results.judging.records import PREFERENCE_PREDICTOR
+from pytest_connections.results.judging.accuracy import Accuracy, accuracy
 from pytest_connections.results.measure import estimate
 from pytest_connections.results.run import Arm, ArmId, Case, Run
 from pytest_connections.results.wording import counted, estimated, listed, percent, rate_with_interval
@@ -27,18 +25,9 @@ _PREFERENCE_LEGEND = (
 )
 
 
-def unchecked(arm: Arm, cases: Sequence[Case]) -> list[str]:
-    """The caveat for an arm whose metric asked a model, if nobody has reviewed any answer of its task."""
-    predictors = {call.predictor for case in cases for call in case.calls if call.asker is Asker.METRIC}
-    only_compares = arm.prefer and predictors <= {PREFERENCE_PREDICTOR}
-    if not arm.judge or only_compares or _has_verdicts(arm):
-        return []
-    return [f"the judge's verdicts are unchecked. Run: {review_command()}"]
-
-
 def against_reviews(run: Run, arms: Sequence[Arm], cases: Mapping[ArmId, list[Case]]) -> list[Table]:
     """For some arms of one task, the agreement and the corrected rate, and then each arm's disagreements."""
-    found = [(arm, accuracy(arm, cases[arm.id])) for arm in arms if _has_verdicts(arm)]
+    found = [(arm, accuracy(arm, cases[arm.id])) for arm in arms if arm.reviews and arm.reviews.has_verdicts]
     if not found:
         return []
     columns = [_column(arm, cases[arm.id], its) for arm, its in found]
@@ -57,10 +46,6 @@ def against_reviews(run: Run, arms: Sequence[Arm], cases: Mapping[ArmId, list[Ca
         legend=_LEGEND,
     )
     return [summary, *(_disagreements(run, arm, its) for arm, its in found if its.disagreements)]
-
-
-def _has_verdicts(arm: Arm) -> bool:
-    return bool(arm.reviews and any(row.passed is not None for row in arm.reviews.rows))
 
 
 def _column(arm: Arm, cases: list[Case], found: Accuracy) -> dict[str, str]:
@@ -117,8 +102,9 @@ def _disagreements(run: Run, arm: Arm, found: Accuracy) -> Table:
         rows.append([case.id, "false pass" if case.success else "false fail", *texts])
     return Table(
         f"{arm.task} on {arm_label(arm, run)}: where the metric and people disagree",
-        ["case", "error", "answer", "the metric's reason", "the reviewer's note"],
+        ["case", "error", "answer", "metric's reason", "reviewer's note"],
         rows,
+        kind=TableKind.SENTENCES,
         is_detail=True,
     )
 
@@ -141,7 +127,7 @@ def preferences(run: Run) -> list[Table]:
             remarks.append(f"{name}: {counted(tally.unjudged, 'case')} left out, for lack of the baseline's answer.")
         reasons = [[case_id, shortened(reason, LONGEST_REASON)] for case_id, reason in tally.reasons.items()]
         title = f"{name}: where the judge prefers the baseline's answer, which it calls the first"
-        details.append(Table(title, ["case", "the judge's reason"], reasons, is_detail=True))
+        details.append(Table(title, ["case", "the judge's reason"], reasons, kind=TableKind.SENTENCES, is_detail=True))
     summary = Table(
         "The judge's preference, against the baseline's answers",
         ["model", "wins", "ties", "losses", "unchanged", "verdict"],

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from pytest_connections.results.answers import WhyStored
 from pytest_connections.results.calls import Asker
+from pytest_connections.results.judging.accuracy import review_command
+from pytest_connections.results.judging.records import PREFERENCE_PREDICTOR
 from pytest_connections.results.measure import metric_measure
 from pytest_connections.results.run import Arm, Case, Comparison
 from pytest_connections.results.wording import amount, counted, differing, listed, percent
@@ -23,12 +25,23 @@ _WHY_STORED = {
 def caveats(arm: Arm, cases: Sequence[Case]) -> list[str]:
     """The notes on one arm: which cases it played, what went wrong in its calls, and its errors."""
     return [
+        *_on_unchecked_judge(arm, cases),
         *_on_selection(arm, cases),
         *_on_calls(cases),
         *_on_gaps_in_scores(arm, cases),
         *_on_texts(cases),
         *_on_errors(cases),
     ]
+
+
+def _on_unchecked_judge(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
+    """A metric that asks a model gives that model's opinion, until people have reviewed some answers."""
+    if not arm.judge or (arm.reviews and arm.reviews.has_verdicts):
+        return
+    predictors = {call.predictor for case in cases for call in case.calls if call.asker is Asker.METRIC}
+    only_compares = arm.prefer and predictors <= {PREFERENCE_PREDICTOR}
+    if not only_compares:
+        yield f"the judge's verdicts are unchecked. Run: {review_command()}"
 
 
 def _on_selection(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:

@@ -100,8 +100,7 @@ def _caveats(run: Run, arms: list[Arm], cases: Cases) -> list[str]:
         arms = [arm.model_copy(update={"origin": arm.origin and "its own snapshot"}) for arm in arms]
     is_one_task = len({arm.task for arm in arms}) == 1
     names = [arm_label(arm, run) if is_one_task else f"{arm.task} on {arm_label(arm, run)}" for arm in arms]
-    caveats = [notes.caveats(arm, cases[arm.id]) + judges.unchecked(arm, cases[arm.id]) for arm in arms]
-    return notes.gathered(list(zip(names, caveats, strict=True)))
+    return notes.gathered([(name, notes.caveats(arm, cases[arm.id])) for name, arm in zip(names, arms, strict=True)])
 
 
 def _pages(arms: list[Arm]) -> list[list[Arm]]:

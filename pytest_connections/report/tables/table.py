@@ -16,6 +16,7 @@ class TableKind(StrEnum):
     CONFUSION = "confusion"
     CHANGES = "changes"
     GATES = "gates"
+    SENTENCES = "sentences"  # its cells are too long for one line
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def _obstacle(arm: Arm, sample: Sample) -> str:
     if not sample.needed:
         return f"it takes {FEWEST_REVIEWS} reviews, and the run has too few answers"
     needed = f"{counted(sample.needed, 'new review')} {'is' if sample.needed == 1 else 'are'} needed"
-    why = "the reviewed answers are not a random sample of this run's, so " if sample.skipped else ""
+    why = "the reviews are no random sample of these answers, so " if sample.skipped else ""
     return f"{why}{needed}. Run: {review_command(sample.size)}"
 
 

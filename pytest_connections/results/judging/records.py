@@ -42,6 +42,11 @@ class Reviews(BaseModel, frozen=True):
     criteria: list[str] = []
     trained_on: list[str] = []
 
+    @property
+    def has_verdicts(self) -> bool:
+        """Whether any row has been filled in."""
+        return any(row.passed is not None for row in self.rows)
+
 
 class Corrected(BaseModel, frozen=True):
     """The share of an arm's answers that people would pass, estimated from their reviews and the metric's scores.
