@@ -110,7 +110,8 @@ class Task:
             The report then says how far they agree with the metric, and corrects its rate.
         prefer: Which of two answers is better, such as "The kinder answer." The judge then compares each answer with
             a baseline's, and significantly more losses than wins fail the baseline gate.
-        labeled_demos: How many raw examples an optimizer may use as demos.
+        labeled_demos: How many raw examples MIPROv2 may use as demos. With 0, no raw example enters a prompt.
+            With any other number, the race finds for itself how many help.
         kind: For a task whose examples and predictions are more than plain fields.
     """
 

@@ -90,7 +90,8 @@ def covering(signature: Any, examples: Sequence[dspy.Example], count: int, label
         # Each showing of a topic makes it worth less than any topic that has been shown less often.
         return sum(frequency[topic] * (len(examples) + 1.0) ** -shown[topic] for topic in sorted(topics[position]))
 
-    left, chosen = list(range(len(examples))), []
+    left = list(range(len(examples)))
+    chosen: Demos = []
     while left and len(chosen) < count:
         left.remove(best := max(left, key=novelty))
         shown.update(topics[best])
