@@ -45,7 +45,9 @@ def review_run(run: Run, root: Path, *, size: int, as_sheet: bool, task: str | N
         raise UsageError(f"A corrected rate takes at least {FEWEST_REVIEWS} reviews, so give --sample that or more.")
     cases, arms = run.cases_by_arm(), _chosen_arms(run, task, model)
     if not all(can_be_reviewed(cases[arm.id]) for arm in arms):
-        raise UsageError("This file does not hold the cases' predictions. Review the run itself, not a baseline.")
+        raise UsageError(
+            "This file does not hold the cases' inputs and answers. Review the run itself, not a baseline."
+        )
     for name in dict.fromkeys(arm.task for arm in arms):
         its_arms = [arm for arm in arms if arm.task == name]
         named = its_arms[0].reviews
@@ -115,7 +117,7 @@ def _blank_row(case: Case, size: int) -> Row:
     prediction = prediction_of(case)
     return Row(
         Review(key=case.key, answer_id=answer_fingerprint(prediction), sample=size),
-        inputs=without_files(fields_text(case.detail.get("inputs", {}))),
+        inputs=without_files(fields_text(case.detail["inputs"])),
         expected=without_files(labels_text(case.detail.get("expected", {}))),
         answer=answer_text(prediction),
     )

@@ -205,6 +205,15 @@ def preferring(play, support):
     return task
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["main.json"], "not a baseline"), (["--sample", "3"], "at least 10"), (["--task", "x"], "no task x")],
+)
+def test_what_cannot_be_reviewed_is_refused(preferring, capsys, arguments, message):
+    assert main(["review", "--sheet", *arguments]) == 4
+    assert message in capsys.readouterr().err
+
+
 def test_answers_that_the_judge_likes_less_fail_the_baseline_gate(play, preferring, provider):
     same = play(preferring, limit=30, baseline="main.json")
     assert (same.verdict, same.comparisons[0].preference.unchanged) == ("passed", 30)

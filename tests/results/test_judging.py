@@ -25,7 +25,7 @@ def judged(rows=(), *, changed=(), missed=(), trained_on=(), keys=range(EXAMPLES
     def each(position):
         n = keys[position]
         prediction = None if n in missed else {"reply": f"{'new' if n in changed else 'old'} {n}"}
-        return {"detail": {"prediction": prediction, "feedback": f"Reason {n}."}}
+        return {"detail": {"inputs": {}, "prediction": prediction, "feedback": f"Reason {n}."}}
 
     reviews = Reviews(path="reviews.csv", rows=list(rows), trained_on=[f"k{n}" for n in trained_on])
     successes = [n % 4 != 3 and n not in missed for n in keys]
@@ -150,7 +150,8 @@ def test_the_examples_that_the_judge_was_compiled_on_do_not_count():
 
 def test_a_graded_metric_on_its_own_scale_is_corrected_too():
     def each(n):
-        return {"scores": {"score": 5.0 if is_good(n) else 2.0}, "detail": {"prediction": {"reply": f"old {n}"}}}
+        detail = {"inputs": {}, "prediction": {"reply": f"old {n}"}}
+        return {"scores": {"score": 5.0 if is_good(n) else 2.0}, "detail": detail}
 
     result = found(run_of([None] * EXAMPLES, each=each, reviews=Reviews(path="reviews.csv", rows=ROWS)))
     assert result.corrected.rate == pytest.approx(0.5, abs=0.01)

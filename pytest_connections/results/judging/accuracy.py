@@ -53,7 +53,7 @@ def accuracy(arm: Arm, cases: Sequence[Case]) -> Accuracy:
     if arm.reviews is None:
         return Accuracy([], obstacle="the task names no reviews file")
     if not can_be_reviewed(cases):
-        return Accuracy([], obstacle="the run file does not hold the cases' predictions")
+        return Accuracy([], obstacle="the run file does not hold the cases' inputs and answers")
 
     answers, trained_on = with_reviews(cases, arm.reviews.rows), set(arm.reviews.trained_on)
     distinct: dict[tuple[str, str], Answer] = {}

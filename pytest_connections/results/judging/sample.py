@@ -82,8 +82,8 @@ class Sample:
 
 
 def can_be_reviewed(cases: Iterable[Case]) -> bool:
-    """Whether the run file holds the cases' answers. A baseline does not, and a `Kind` may describe a case without."""
-    return all("prediction" in case.detail for case in cases if case.error is None)
+    """Whether the run file holds the cases' inputs and answers. A baseline does not, and a `Kind` may not."""
+    return all({"inputs", "prediction"} <= case.detail.keys() for case in cases if case.error is None)
 
 
 def prediction_of(case: Case) -> Any:
