@@ -11,7 +11,7 @@ from pytest_connections.engine.config import Config
 from pytest_connections.engine.plan import Plan
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import Gateway
-from pytest_connections.lm.providers.models import given_name
+from pytest_connections.lm.providers.models import given_name, origin_of
 from pytest_connections.lm.providers.settings import label_of
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.run import Arm
@@ -64,11 +64,12 @@ def _first_with_same_metric(task: Task, tasks: list[Task]) -> str:
 
 
 def _recorded_settings(lm: dspy.BaseLM, gateway: Gateway) -> dict[str, Any]:
-    """An engine that runs in this process is recorded by its class's name, so that moving the class is no change."""
-    settings = gateway.settings(lm)
-    engine = type(lm.engine)
+    """What the run records of a model, for comparisons to say what has changed."""
+    settings, origin, engine = gateway.settings(lm), origin_of(lm), type(lm.engine)
     if settings["endpoint"] == f"{engine.__module__}.{engine.__qualname__}":
-        return settings | {"endpoint": engine.__name__}
+        settings["endpoint"] = engine.__name__  # so that moving the engine's class is no change
+    if origin.label.partition("[")[0] != origin.name:  # it plays under another name, perhaps another model's
+        settings["actual model"] = origin.name
     return settings
 
 

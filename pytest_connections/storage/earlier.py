@@ -58,7 +58,8 @@ def with_transcripts(baseline: Run, eval_folder: Path | None, keys: Collection[s
     arms, cases = [], []
     stored = baseline.cases_by_arm()
     for arm in baseline.arms:
-        prompt, played = arm.prompt, {}
+        prompt = arm.prompt
+        played: dict[object, Case] = {}
         for full in _runs_behind(baseline, arm, eval_folder, keys):
             prompt = next((a.prompt for a in full.arms if (a.id, a.program_id) == (arm.id, arm.program_id)), prompt)
             played |= {case.play: case for case in full.cases if case.detail}

@@ -265,6 +265,14 @@ def test_without_answers_it_compares_stored_scores_and_sees_a_changed_metric(sav
     assert check(looser).comparisons[0].rescoring.stored == {}
 
 
+def test_a_model_that_plays_under_anothers_name_is_compared_with_it_and_named(play, check, model):
+    play(task(), model=["a", "b"], baseline="b.json", snapshot_update=True)
+    model(8)
+    assert check(task(), model=["a", "c[name=b]"]).comparisons[1].differences == ["actual model: unset -> c"]
+    added = check(task(), model="c", snapshot_update=True)
+    assert (added.verdict, "c[name=a]" in str(added)) == ("passed", True)
+
+
 def test_early_stopping_goes_by_todays_scores(save, check):
     save(task())
     run = check(

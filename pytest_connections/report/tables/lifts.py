@@ -158,7 +158,7 @@ def against_accepted(run: Run, task: str) -> list[str]:
             f"On {run.name_of(each)}, the new compile has {after} and the accepted program {before}: "
             f"{change_in_words(overall)}, {noise(overall)}."
         )
-        held_out = len({case.key for case in run.cases if case.arm == each.arm})
+        held_out = len({case.key for case in run.cases_by_arm()[each.arm]})
         if seen := held_out - overall.examples:
             lines.append(
                 f"That is on {overall.examples:,} of the {held_out:,} held-out examples: the accepted program's "
