@@ -79,7 +79,7 @@ def _types_in_signatures(program: dspy.Module) -> dict[str, Any]:
 
 def _annotations(function: Callable[..., Any], parameters: list[inspect.Parameter]) -> dict[str, Any]:
     """Resolves each annotation by itself, because one may name a class that only a type checker imports."""
-    types = {}
+    types: dict[str, Any] = {}
     for parameter in parameters:
         if parameter.annotation is not parameter.empty:
             holder = type("Holder", (), {"__annotations__": {parameter.name: parameter.annotation}})

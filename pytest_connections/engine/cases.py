@@ -20,7 +20,6 @@ from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Case, known_sum
 from pytest_connections.results.transcript import Transcript
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
-from pytest_connections.runtime.conversation import without_dialogue_and_state
 from pytest_connections.runtime.no_answer import NoAnswer
 from pytest_connections.runtime.play import Play
 from pytest_connections.runtime.runner import Runner
@@ -101,14 +100,13 @@ def _outcome(
         has_failed = scored.success is False or not scored.scores["score"]
         if has_failed and not misses:  # an adapter may have made something of a reply that was cut off
             misses = [Miss.CUT_OFF for call in used if call.reply and miss_in(call.reply.response) is Miss.CUT_OFF]
-    shown = without_dialogue_and_state(prediction) if play.dialogue else prediction
     return prediction, {
         **scored.case_fields,
         **rescorer.case_fields(scored.scores),
         "preferences": rescorer.preferences(prediction),
         "predicted": log.gateway.secrets.mask_values(task.class_of(prediction)),
         "misses": dict(Counter(map(str, misses))),
-        "detail": plain(task.kind.describe(example, shown) | {name: v for name, v in remarks.items() if v}),
+        "detail": plain(task.kind.describe(example, prediction) | {name: v for name, v in remarks.items() if v}),
         "view": task.kind.view(example, prediction),
     }
 

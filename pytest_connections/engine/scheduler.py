@@ -18,7 +18,7 @@ from pytest_connections.engine.compiles import Compiles
 from pytest_connections.engine.config import Config
 from pytest_connections.engine.estimate import beyond_the_pilot
 from pytest_connections.engine.progress import Progress
-from pytest_connections.engine.rescoring import OldAnswers, Play
+from pytest_connections.engine.rescoring import OldAnswers, PlayId
 from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.stops import StopCause
@@ -49,7 +49,7 @@ class Scheduler:
         compiles: Compiles,
         progress: Progress,
         *,
-        old_answers: Mapping[Play, OldAnswers],
+        old_answers: Mapping[PlayId, OldAnswers],
         may_stop: bool,
         only_free: bool,
     ) -> None:

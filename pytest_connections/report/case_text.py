@@ -65,6 +65,8 @@ def shown_detail(case: Case) -> dict[str, Any]:
     prediction = detail.get("prediction")
     if case.calls and isinstance(prediction, dict) and "termination_reason" in prediction:
         detail["prediction"] = {name: value for name, value in prediction.items() if name != "history"}
+    if case.dialogue and isinstance(prediction, dict):  # it is drawn by itself
+        detail["prediction"] = {name: value for name, value in prediction.items() if name not in ("dialogue", "reply")}
     return detail
 
 

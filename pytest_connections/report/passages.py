@@ -140,6 +140,8 @@ def _preamble(messages: Sequence[Message]) -> Passage:
 def call_title(call: Call) -> str:
     """Names who made a call, and to which model."""
     predictor = "" if call.predictor == "self" else call.predictor  # DSPy's name for a program that is one predictor
+    if call.asker is Asker.USER:
+        return f"the simulated user on {call.model}"
     if call.asker is not Asker.PROGRAM:
         return f"the {call.asker}'s {predictor or 'call'} on {call.model}"
     return f"{predictor} on {call.model}" if predictor else call.model

@@ -85,6 +85,8 @@ def answer_of(case: Case) -> str:
     if case.view:
         return shortened(case.view.summary)
     prediction = case.detail.get("prediction")
+    if case.dialogue and prediction and case.dialogue[-1].agent:
+        return shortened(case.dialogue[-1].agent)
     if isinstance(prediction, dict):
         prediction = {name: value for name, value in prediction.items() if name not in _DSPY_FIELDS} or prediction
     return _joined(prediction) or ", ".join(case.misses)

@@ -49,10 +49,14 @@ def store_prediction(prediction: object) -> Answer | None:
     try:
         if type(prediction) is dspy.Prediction:
             answer = {"prediction": _encode_fields(_fields_of(prediction))}
+            answer |= _encode_fields(_state_of(prediction))
         else:
             answer = {"returned": _encode(prediction)}
         text = json.dumps(answer, ensure_ascii=False, allow_nan=False).encode()
-        if len(text) <= LARGEST_ANSWER and rebuild_prediction(json.loads(text)) == prediction:
+        if len(text) > LARGEST_ANSWER:
+            return None
+        rebuilt = rebuild_prediction(json.loads(text))
+        if rebuilt == prediction and _state_of(rebuilt) == _state_of(prediction):
             return answer
     except Exception:  # an unknown type, a cycle, text that is not Unicode, or an `__eq__` of the user's that raises
         return None
@@ -63,10 +67,19 @@ def rebuild_prediction(answer: Answer) -> Any:
     """The value that `store_prediction` was given. Raises `CannotRebuild`."""
     try:
         if "prediction" in answer:
-            return _with_fields(dspy.Prediction(), _decode_fields(answer["prediction"]))
+            prediction = _with_fields(dspy.Prediction(), _decode_fields(answer["prediction"]))
+            if "state" in answer:
+                vars(prediction)["state"] = _decode(answer["state"])
+            return prediction
         return _decode(answer["returned"])
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise CannotRebuild(f"{type(error).__name__}: {error}") from error
+
+
+def _state_of(prediction: object) -> dict[str, Any]:
+    """`{"state": …}` for a conversation's prediction, which holds its state beside its fields. Else empty."""
+    attributes = vars(prediction) if type(prediction) is dspy.Prediction else {}
+    return {"state": attributes["state"]} if "state" in attributes else {}
 
 
 def _encode(value: Any) -> Any:

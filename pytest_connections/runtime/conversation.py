@@ -29,8 +29,8 @@ class Conversation(dspy.Module):
     The agent is called with the user's `message`, and with the `history` so far if it takes one. It returns a `reply`,
     and may end the conversation with `done=True`. `dspy.ReAct("message -> reply", tools)` is such an agent.
 
-    The prediction has `dialogue` (a list of `{"user": …, "agent": …}`), the last `reply`, `ended_by` ("user", "agent"
-    or "max_turns"), and `state` if there is one.
+    The prediction has `dialogue` (a list of `{"user": …, "agent": …}`), the last `reply`, and `ended_by` ("user",
+    "agent" or "max_turns"). Its attribute `state` is the state as the conversation left it.
 
     Args:
         agent: A `dspy.Module`, which all conversations share. Or its class, or a function that makes it: each
@@ -97,7 +97,10 @@ class Conversation(dspy.Module):
         finally:
             rename_steps(agent, self.agent)
         turns = [turn.model_dump() for turn in dialogue]
-        return dspy.Prediction(dialogue=turns, reply=dialogue[-1].agent, ended_by=ended_by, **state)
+        prediction = dspy.Prediction(dialogue=turns, reply=dialogue[-1].agent, ended_by=ended_by)
+        # As a field, a whole database would be written into run files and into a judge's prompt.
+        vars(prediction).update(state)
+        return prediction
 
     def _talk(
         self, agent: dspy.Module, user: "_User", inputs: dict[str, Any], recorded: list[Turn]
@@ -114,7 +117,7 @@ class Conversation(dspy.Module):
             answer = awaited(agent.acall(**arguments)) if is_async(agent) else agent(**arguments)
             fields = _fields_of(answer)
             recorded[-1] = Turn(user=encodable(message), agent=encodable(str(fields["reply"] or "")))
-            if is_last or fields.get("done") is True:
+            if is_last or fields.get("done"):
                 return recorded[first:], "user" if is_last else "agent"
             # An agent that returns its history, as ReAct does, has put its tool calls in it too.
             history = fields.get("history") or dspy.History(messages=[*history.messages, {"message": message} | fields])
@@ -158,13 +161,6 @@ def user_models_of(program: dspy.Module) -> list[str | dspy.BaseLM]:
     return [each.user for _, each in program.named_sub_modules(Conversation) if each.user]
 
 
-def without_dialogue_and_state(prediction: Any) -> Any:
-    """A conversation's prediction as a run file keeps it. The case has the dialogue, and a state can be any size."""
-    if not isinstance(prediction, dspy.Prediction):
-        return prediction
-    return prediction.without(*(name for name in ("dialogue", "state") if name in prediction))
-
-
 def _takes_history(agent: dspy.Module) -> bool:
     kind = type(agent)
     parameters = inspect.signature(
@@ -174,11 +170,11 @@ def _takes_history(agent: dspy.Module) -> bool:
 
 
 def _fields_of(answer: Any) -> dict[str, Any]:
-    fields = dict(answer.items()) if isinstance(answer, dspy.Example | dict) else {"reply": answer}
-    if answer is None:  # as BestOfN returns when no reply could be read, which the runner then takes for a miss
-        raise TypeError("The agent of a Conversation returned NoneType in place of a prediction with a `reply`.")
+    fields = {"reply": answer} if isinstance(answer, str) else dict(answer.items())
     if "reply" not in fields:
         raise UsageError(f"The agent of a Conversation must return a `reply`, and gave {', '.join(fields)}.")
+    if not isinstance(fields.get("done"), bool | None):
+        raise UsageError(f"An agent's `done` must be True or False, not {fields['done']!r}. Declare it as done: bool.")
     return fields
 
 

@@ -1,10 +1,11 @@
 import json
+import sqlite3
 from dataclasses import dataclass, field
 
 import dspy
 import pytest
 
-from pytest_connections import Conversation, Task
+from pytest_connections import Conversation, Judge, Task
 from pytest_connections._util.errors import UsageError
 from pytest_connections.report import terminal
 from tests.runtime.agents import asked_of_user, in_fields
@@ -83,7 +84,7 @@ def test_each_case_has_its_own_state_and_the_user_stays_apart(play, provider, ag
         ({"line": "a0"}, 1, 0),
         ({"line": "a1"}, 2, 1),
     ]
-    assert case.detail["prediction"] == {"reply": "Noted.", "ended_by": "user"}
+    assert list(case.detail["prediction"]) == ["dialogue", "reply", "ended_by"]
     agents_calls = [call for call in case.calls if call.asker == "program"]
     assert all(call.predictor.startswith("agent.") for call in agents_calls)
     assert "a0" in json.dumps(agents_calls[-1].request)  # it is given the history
@@ -174,6 +175,33 @@ def test_an_optimizer_changes_the_agent_and_never_the_user(play, provider, tmp_p
     assert [name.partition(".")[0] for name, _ in task.module.named_predictors()] == ["agent"]
     saved = "".join(path.read_text() for path in tmp_path.rglob("__snapshots__/**/*.*"))
     assert ("message" in saved, "goal" in saved) == (True, False)
+
+
+class Database(Notes):
+    def __init__(self):
+        self.lines, self.connection = [], sqlite3.connect(":memory:")
+
+
+@pytest.mark.parametrize(("state", "stored"), [(Notes, {}), (Database, {"no answer": 1})])
+def test_a_baseline_is_scored_again_on_its_own_state_if_that_could_be_stored(play, provider, tmp_path, state, stored):
+    play(talks(state=state), json=tmp_path / "base.json")
+    provider.respond = lambda m: respond(m) if asked_of_user(m) else in_fields(("submit", {"reply": "Noted."}))
+    [comparison] = play(talks(state=state), baseline=tmp_path / "base.json", replies="fresh").comparisons
+    assert (comparison.lost, comparison.rescoring.stored) == (["1"], stored)
+
+
+def test_a_judge_is_shown_the_dialogue_and_not_the_state(play, provider):
+    program = Conversation(make_agent, state=Database)
+    provider.respond = lambda m: tagged(reason="Fine.", passes=True) if "Is polite" in str(m) else respond(m)
+    [case] = play(Task("t", program, [{"script": ["Hello."]}], Judge("Is polite"), judge="judge")).cases
+    answer = field_of("answer", provider.requests[-1].messages[-1]["content"])
+    assert (case.success, "Hello." in answer, "state" in answer) == (True, True, False)
+
+
+def test_an_agents_done_must_be_a_bool(play, provider):
+    provider.respond = lambda messages: tagged(reply="Well.", done=False)
+    [case] = play(Task("t", Conversation(dspy.Predict("message -> reply, done")), [{"script": ["a"]}], noted)).cases
+    assert "Declare it as done: bool" in case.error
 
 
 def test_it_runs_in_plain_dspy_too(provider):
