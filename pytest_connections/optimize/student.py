@@ -34,12 +34,6 @@ def student_of(task: Task) -> dspy.Module:
         try:
             with propagate_user_errors():
                 prediction = runner.predict(inputs, prompts=program)
-        except NoAnswer as miss:
-            # GEPA drops an example, and miscounts the rest, unless the miss names one of the predictors.
-            signatures = [predictor.signature for predictor in self.predictors()]
-            if miss.signature not in signatures:
-                miss.signature = signatures[-1]
-            raise
         finally:  # what the program loaded on first use stays loaded
             loaded = {name: value for name, value in vars(program).items() if attributes.get(name) is not value}
             vars(self).update({name: value for name, value in loaded.items() if name != "forward"})

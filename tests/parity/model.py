@@ -9,7 +9,6 @@ from tests.simulated.dialects import Bill, Chat
 from tests.simulated.player import tagged
 
 MODEL = "gpt-4o-mini"
-PLAIN_SKILL, TAUGHT_SKILL = 40, 75  # per cent right: with the source's prompt, and with demos or proposed instructions
 
 
 def tool_call(name, **arguments):
@@ -28,12 +27,14 @@ def wants_json(messages):
 
 
 def respond(messages):
+    """Answers `Question N` with N or up to 3 more. Demos or a proposed instruction put most wrong answers right."""
     checksum = zlib.crc32(repr(messages).encode())
     fields = dict.fromkeys(output_fields(messages), f"Proposed text {checksum}")
     if numbers := re.findall(r"Question (\d+)", "".join(message["content"] for message in messages[1:])):
         is_taught = len(set(numbers)) > 1 or "Proposed text" in messages[0]["content"]
-        is_right = checksum % 100 < (TAUGHT_SKILL if is_taught else PLAIN_SKILL)
-        number = int(numbers[-1]) + (0 if is_right else 1 + checksum % 3)
+        number = int(numbers[-1])
+        if not is_taught or checksum % 10 < 3:
+            number += number % 4
         if "next_thought" in fields:
             has_looked = "Turn 1 " not in messages[-1]["content"]
             return tool_call("submit", answer=str(number)) if has_looked else tool_call("lookup", word=numbers[-1])
@@ -47,6 +48,17 @@ def respond(messages):
         }
         fields |= {name: value for name, value in known.items() if name in fields}
     return json.dumps(fields) if wants_json(messages) else tagged(**fields)
+
+
+def stumbling(messages):
+    """Like `respond`, but one question in three gets replies that do not parse, and in which an agent never submits."""
+    numbers = re.findall(r"Question (\d+)", "".join(message["content"] for message in messages[1:]))
+    if numbers and int(numbers[-1]) % 3 == 0:
+        if "next_thought" in output_fields(messages):
+            return tool_call("lookup", word="again")
+        if "answer" in output_fields(messages):
+            return "Well, hmm."
+    return respond(messages)
 
 
 def only_json(answer):

@@ -69,6 +69,22 @@ class Typed(dspy.Module):
         return self.final(question=question, place=found.place, mood=found.mood)
 
 
+class Hops(dspy.Module):
+    """Calls one predictor twice, holds others in a list and in `BestOfN`, and has a part that is already compiled."""
+
+    def __init__(self):
+        self.frozen = dspy.ChainOfThought("question -> topic")
+        self.frozen._compiled = True
+        self.hops = [dspy.Predict("question, notes: list[str] -> note", temperature=0.3)]
+        self.final = dspy.BestOfN(dspy.Predict("question, notes: list[str] -> answer"), 2, lambda *_: 1.0, 1)
+
+    def forward(self, question):
+        notes = [self.frozen(question=question).topic]
+        for _ in range(2):
+            notes = [*notes, self.hops[0](question=question, notes=notes).note]
+        return self.final(question=question, notes=notes)
+
+
 class OnlyCall(dspy.Module):
     def __init__(self):
         self.predict = dspy.Predict("question -> answer")
@@ -123,7 +139,7 @@ def for_each_predictor(gold, pred, trace=None, pred_name=None, pred_trace=None):
     return dspy.Prediction(score=closeness(gold, pred), feedback=feedback, objective_scores=objectives)
 
 
-def five_arguments(gold, pred, trace, pred_name, pred_trace):
+def in_gepas_form(gold, pred, trace=None, pred_name=None, pred_trace=None):
     return closeness(gold, pred)
 
 

@@ -15,12 +15,12 @@ import optuna
 import pytest
 from optuna.samplers import TPESampler
 
-from pytest_connections import Task, load_program
+from pytest_connections import Connections, Task, load_program
 from pytest_connections.optimize.split import split
 from pytest_connections.snapshots.program import SavedProgram
 from tests.engine.programs import own_lm
 from tests.parity import programs
-from tests.parity.model import MODEL, output_fields, respond
+from tests.parity.model import MODEL, output_fields, respond, stumbling
 from tests.parity.programs import OnlyCall, TwoSteps, Typed, agent, closeness, exact, explained, one_step
 
 SEED = 3
@@ -35,6 +35,8 @@ class Script:
         built_in: The name of our optimizer that stands for it. Without one, it goes through the hook.
         as_class: Whether the task is given `program` itself, and not an instance.
         sizes: How many examples are for training, for validation and held out.
+        respond: The model.
+        adapter: The one that the script configures.
     """
 
     optimizer: Callable
@@ -44,6 +46,8 @@ class Script:
     as_class: bool = False
     labeled_demos: int = 4
     sizes: tuple = (8, 4, 3)
+    respond: Callable = respond
+    adapter: dspy.Adapter | None = None
 
 
 def bootstrap(**options):
@@ -62,12 +66,16 @@ def gepa(**options):
     return lambda recipe: dspy.GEPA(recipe.metric, max_metric_calls=30, reflection_lm=recipe.prompt_model, **options)
 
 
+gepa_with_misses = gepa(add_format_failure_as_feedback=True)
+
+
 def light_gepa(recipe):
     return dspy.GEPA(recipe.metric, auto="light", reflection_lm=recipe.prompt_model, seed=SEED)
 
 
-def simba(recipe):
-    return dspy.SIMBA(metric=recipe.metric, bsize=6, num_candidates=2, max_steps=2, max_demos=1)
+def simba(max_demos):
+    """With no room for demos, every step writes a rule."""
+    return lambda recipe: dspy.SIMBA(metric=recipe.metric, bsize=8, num_candidates=6, max_steps=1, max_demos=max_demos)
 
 
 def copro(recipe):
@@ -93,8 +101,11 @@ SCRIPTS = {
     "Bootstrap, a threshold": Script(bootstrap(metric_threshold=0.6), metric=closeness),
     "Bootstrap, a Prediction": Script(bootstrap(), metric=explained),
     "Bootstrap, a Prediction and a threshold": Script(bootstrap(metric_threshold=0.6), metric=explained),
+    "Bootstrap, a verdict that is no number": Script(bootstrap(), metric=programs.truthy_for_demos),
     "Bootstrap, several rounds": Script(bootstrap(max_rounds=2), TwoSteps, as_class=True),
-    "Bootstrap, an agent": Script(bootstrap(), agent),
+    "Bootstrap, an agent": Script(bootstrap(), agent, closeness),
+    "Bootstrap, hops": Script(bootstrap(), programs.Hops, as_class=True),
+    "Bootstrap, JSON": Script(bootstrap(), Typed, adapter=dspy.JSONAdapter()),
     "Bootstrap, only __call__": Script(bootstrap(), OnlyCall, programs.Marker()),
     "random search": Script(random_search, TwoSteps, programs.strict_for_demos),
     "Optuna": Script(with_optuna, metric=closeness),
@@ -102,10 +113,14 @@ SCRIPTS = {
     "GEPA, objectives": Script(
         gepa(gepa_kwargs={"frontier_type": "objective"}), TwoSteps, programs.for_each_predictor, as_class=True
     ),
-    "GEPA, an agent": Script(gepa(), agent, lambda gold, pred, *more: closeness(gold, pred)),
+    "GEPA, a plain number": Script(gepa(), metric=programs.in_gepas_form),
+    "GEPA, an agent": Script(gepa(), agent, programs.in_gepas_form),
+    "GEPA, an agent out of turns": Script(gepa_with_misses, agent, programs.in_gepas_form, respond=stumbling),
+    "GEPA, misses": Script(gepa_with_misses, TwoSteps, programs.for_each_predictor, respond=stumbling),
     "gepa": Script(light_gepa, Typed, programs.for_each_predictor, built_in="gepa"),
-    "SIMBA": Script(simba, metric=closeness),
-    "SIMBA, a Prediction": Script(simba, TwoSteps, explained),
+    "SIMBA, demos": Script(simba(1), metric=closeness),
+    "SIMBA, rules from a Prediction": Script(simba(0), TwoSteps, explained),
+    "SIMBA, misses": Script(simba(0), metric=closeness, respond=stumbling),
     "COPRO": Script(copro, TwoSteps, closeness),
     "InferRules": Script(infer_rules),
     "InferRules, a class": Script(infer_rules, Typed, as_class=True),
@@ -114,11 +129,13 @@ SCRIPTS = {
     "mipro, two predictors and a graded metric": mipro(TwoSteps, closeness),
     "mipro, a Prediction": mipro(metric=explained),
     "mipro, typed fields": mipro(Typed, programs.strict_for_demos),
-    "mipro, an agent": mipro(agent),
+    "mipro, an agent": mipro(agent, closeness, respond=stumbling),
     "mipro, a class": mipro(TwoSteps, as_class=True),
     "mipro, a source with demos": mipro(programs.with_demos),
     "mipro, a source with demos and no labelled ones": mipro(programs.with_demos, labeled_demos=0),
     "mipro, no demo to be found": mipro(metric=lambda e, p, trace=None: not trace and closeness(e, p), labeled_demos=0),
+    "mipro, hops": mipro(programs.Hops),
+    "mipro, misses": mipro(respond=stumbling),
     "mipro, only __call__": mipro(OnlyCall, programs.Marker()),
 }
 
@@ -139,7 +156,7 @@ def sent(provider):
 
 
 def scores_of(program, metric, examples):
-    results = dspy.Evaluate(devset=examples, metric=metric, num_threads=1, max_errors=1)(program).results
+    results = dspy.Evaluate(devset=examples, metric=metric, num_threads=1)(program).results
     return [float(score) for *_, score in results]
 
 
@@ -169,11 +186,26 @@ def in_plain_dspy(script, task, provider):
 
 @pytest.mark.parametrize("script", SCRIPTS.values(), ids=SCRIPTS)
 def test_a_compile_is_plain_dspys(play, provider, script, monkeypatch):
-    provider.respond = respond
+    provider.respond = script.respond
     monkeypatch.setattr(programs.Survey, "__doc__", programs.Survey.__doc__)  # in plain DSPy, InferRules rewrites it
     program = script.program if script.as_class else script.program()
-    examples, lm = programs.questions(sum(script.sizes)), own_lm(provider, MODEL)
-    task = Task("t", program, examples, script.metric, labeled_demos=script.labeled_demos, judge=lm)
+    examples, judge = programs.questions(sum(script.sizes)), own_lm(provider, MODEL)
+    task = Task("t", program, examples, script.metric, labeled_demos=script.labeled_demos, judge=judge)
+    with dspy.context(adapter=script.adapter):
+        compare_with_plain_dspy(script, task, play, provider)
+
+
+def test_so_is_a_compile_of_connections(play, provider, player):
+    def solved(example, prediction, trace=None):
+        return task.metric(example, prediction, trace)["success"]
+
+    player.demo_bonus, task = 0.1, Connections().build()
+    compare_with_plain_dspy(mipro(task.module.deepcopy, solved, sizes=(10, 4, 3)), task, play, provider)
+
+
+def compare_with_plain_dspy(script, task, play, provider):
+    """Compile both ways, and compare the requests, the prompts, the held-out scores and what the snapshot sends."""
+    lm = own_lm(provider, MODEL)
     source = SavedProgram.of(task.module).prompt_text()
 
     optimizer = script.built_in or script.optimizer

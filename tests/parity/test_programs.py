@@ -4,18 +4,24 @@ import json
 from typing import Literal
 
 import dspy
+import numpy as np
 import pytest
 
 from pytest_connections import Task
 from tests.engine.programs import own_lm
-from tests.parity.model import only_json, tool_call
-from tests.parity.programs import Mood, OnlyCall, Place, lookup, never_good_enough, typed
+from tests.parity.model import only_json, respond, tool_call
+from tests.parity.programs import Mood, OnlyCall, Place, TwoSteps, lookup, never_good_enough, questions, typed
 
 PIXEL = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="  # noqa: E501
 
 
 def agent(messages):
     return tool_call("submit", answer="a1") if "means" in str(messages) else tool_call("lookup", word="q1")
+
+
+def with_nearest_demos():
+    embedder = dspy.Embedder(lambda texts: np.array([[len(text), 1.0] for text in texts]), caching=False)
+    return dspy.KNNFewShot(1, questions(1), embedder).compile(TwoSteps())
 
 
 PROGRAMS = {
@@ -26,6 +32,7 @@ PROGRAMS = {
     "BestOfN": (lambda: dspy.BestOfN(typed(), 2, never_good_enough, 1), "q1", only_json("a1")),
     "Refine": (lambda: dspy.Refine(typed(), 2, never_good_enough, 1), "q1", only_json("a1")),
     "only __call__": (OnlyCall, "q1", only_json("a1")),
+    "from KNNFewShot": (with_nearest_demos, "q1", respond),
     "Literal": (lambda: typed(outputs=Literal["a1", "a2"]), "q1", only_json("a1")),
     "bool": (lambda: typed(outputs=bool), "q1", only_json(True)),
     "list": (lambda: typed(list[str], list[int]), ["q1"], only_json([1])),

@@ -115,7 +115,15 @@ def _recipe(lift: _Lift, lifts: Sequence[_Lift]) -> list[str]:
             f"Each had {sizes}.",
             f"The validation examples chose {compile.optimizer}, for the gates and the snapshot.",
         ]
-    return [f"{compile.optimizer} on {sizes}."]
+    return [f"{compile.optimizer} on {sizes}.", *_on_proposals(compile)]
+
+
+def _on_proposals(compile: Compile) -> list[str]:
+    """How many of the instructions that the optimizer asked for were usable, if it asked for any."""
+    if not compile.proposals:
+        return []
+    others = f"; others were {compile.proposal_fault}" if compile.proposal_fault else ""
+    return [f"Usable proposals: {compile.usable_proposals} of {compile.proposals}{others}."]
 
 
 def _whole_cost(lift: _Lift, compile: Compile) -> float | None:
