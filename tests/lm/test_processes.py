@@ -80,7 +80,7 @@ def test_a_dead_workers_case_is_never_dropped(project, provider):
 
 def test_a_full_disk_stops_the_run_and_spoils_no_file(project, provider):
     project.write("kept.html", "good")
-    project.write("evals/conftest.py", "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))")
+    project.write("evals/conftest.py", "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (48_000, 48_000))")
     result = project.eval("--eval-html", "kept.html", "--eval-rules", "oneshot", "-n", 2)
     assert result.ret == 2
     assert "Cannot use the reply store" in result.text
