@@ -195,7 +195,7 @@ def test_a_compile_is_plain_dspys(play, provider, script, monkeypatch):
         compare_with_plain_dspy(script, task, play, provider)
 
 
-def test_so_is_a_compile_of_connections(play, provider, player):
+def test_a_compile_of_connections_is_stock_mipros(play, provider, player):
     def solved(example, prediction, trace=None):
         return task.metric(example, prediction, trace)["success"]
 

@@ -7,6 +7,7 @@ import dspy
 import pytest
 
 from pytest_connections import Task
+from pytest_connections.optimize.split import split
 from tests.parity import programs
 from tests.parity.model import output_fields, respond, wants_json
 from tests.parity.test_optimizers import copro, gepa, infer_rules, simba, stock_mipro
@@ -59,16 +60,17 @@ def test_a_compile_without_a_usable_proposal_fails_with_the_cause(compile_with, 
 
 
 @pytest.mark.parametrize("optimizer", OTHERS.values(), ids=OTHERS)
-def test_so_does_one_by_any_other_optimizer(compile_with, optimizer):
+def test_every_optimizer_that_proposes_fails_when_all_are_cut_off(compile_with, optimizer):
     run = compile_with(optimizer, lambda field, messages: ("Let me", "length"))
     assert (run.verdict, "were cut off at max_tokens=300" in run.reason) == ("failed", True), run.reason
 
 
 def test_mipro_fails_before_it_pays_for_trials(compile_with, provider):
     compile_with("mipro", lambda field, messages: "Well, hmm.")
-    asked = [output_fields(seen.messages) for seen in provider.requests]
-    after_the_last_proposal = asked[::-1].index(["proposed_instruction"])
-    assert after_the_last_proposal <= 3  # the source's held-out cases
+    parts = split(Task("t", programs.one_step(), programs.questions(15), programs.closeness), 0, (8, 4, 3))
+    question = parts.validation[0].example.question
+    plays = [seen.messages for seen in provider.requests if output_fields(seen.messages) == ["answer"]]
+    assert sum(question in messages[-1]["content"] for messages in plays) <= 1  # the source's own trial
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS.values(), ids=OPTIMIZERS)
@@ -91,7 +93,7 @@ def test_the_usable_proposals_are_counted_and_shown_with_the_lift(compile_with, 
     run = compile_with(optimizer, only_the_first_is_cut_off)
     (compile,), made = run.compiles, next(asked)
     assert (compile.proposals, compile.usable_proposals, compile.proposal_fault) == (made, made - 1, "cut off")
-    assert f"Usable proposals: {made - 1} of {made}; others were cut off." in str(run)
+    assert f"{compile.optimizer}'s usable proposals: {made - 1} of {made}; others were cut off." in str(run)
 
 
 @pytest.mark.parametrize(("optimizer", "made"), [("mipro", 2), (copro, 5)])

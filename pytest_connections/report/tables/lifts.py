@@ -114,6 +114,7 @@ def _recipe(lift: _Lift, lifts: Sequence[_Lift]) -> list[str]:
         return [
             f"Each had {sizes}.",
             f"The validation examples chose {compile.optimizer}, for the gates and the snapshot.",
+            *_on_proposals(compile),
         ]
     return [f"{compile.optimizer} on {sizes}.", *_on_proposals(compile)]
 
@@ -123,7 +124,7 @@ def _on_proposals(compile: Compile) -> list[str]:
     if not compile.proposals:
         return []
     others = f"; others were {compile.proposal_fault}" if compile.proposal_fault else ""
-    return [f"Usable proposals: {compile.usable_proposals} of {compile.proposals}{others}."]
+    return [f"{compile.optimizer}'s usable proposals: {compile.usable_proposals} of {compile.proposals}{others}."]
 
 
 def _whole_cost(lift: _Lift, compile: Compile) -> float | None:
