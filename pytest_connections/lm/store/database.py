@@ -4,6 +4,7 @@ import json
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -81,11 +82,10 @@ class ReplyStore:
         self._lock = threading.Lock()
         with self._access():
             self._db = _connect_read_only(path) if read_only else _connect(str(path))
-            try:
-                self._prepare(read_only)
-            except BaseException:
-                self._db.close()
-                raise
+            # A run that is refused after opening the store never closes it, and Python 3.13 warns about that. At
+            # exit it is left open, since a call in flight may still be writing.
+            weakref.finalize(self, self._db.close).atexit = False
+            self._prepare(read_only)
 
     def rows(self, key: str, *, trusted_only: bool) -> list[ReplyRow]:
         """Return a request's replies, newest first. `trusted_only` leaves out those that `distrust` has marked."""
