@@ -1,15 +1,19 @@
 """The one patch. DSPy has no hook that sees every LM, so we take the place of the functions that execute calls."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, Protocol
 
 import dspy
+from dspy._vendor.lm15.result import response_to_events
 from dspy.clients import embedding, execution
 from dspy.clients.call_result import CallResult, combine
 from dspy.lm15 import Request, Response
+from dspy.utils.lazy_import import require
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.patches import replaced
@@ -52,13 +56,19 @@ def intercepted(find_receiver: Callable[[], Receiver | None], on_parse_error: Ca
     def execute(lm: dspy.BaseLM, prepared: execution.PreparedCall) -> CallResult:
         if receiver := find_receiver():
             call = Call(lm, prepared)
-            return call.result(receiver.complete(call))
+            responses = receiver.complete(call)
+            for chunk in _chunks_to_stream(lm, responses):
+                require("anyio").from_thread.run(dspy.settings.send_stream.send, chunk)
+            return call.result(responses)
         return stock_execute(lm, prepared)
 
     async def aexecute(lm: dspy.BaseLM, prepared: execution.PreparedCall) -> CallResult:
         if receiver := find_receiver():
             call = Call(lm, prepared)
-            return call.result(await receiver.acomplete(call))
+            responses = await receiver.acomplete(call)
+            for chunk in _chunks_to_stream(lm, responses):
+                await dspy.settings.send_stream.send(chunk)
+            return call.result(responses)
         return await stock_aexecute(lm, prepared)
 
     def parse_error(*args: Any, **kwargs: Any) -> None:
@@ -88,6 +98,25 @@ def intercepted(find_receiver: Callable[[], Receiver | None], on_parse_error: Ca
         replaced(dspy.AdapterParseError, __init__=parse_error),
     ):
         yield
+
+
+def _chunks_to_stream(lm: dspy.BaseLM, responses: list[Response]) -> Iterator[Any]:
+    """Under `dspy.streamify`, the chunks that the program would have got while these replies arrived."""
+    if dspy.settings.send_stream is None:
+        return
+    for response in responses:
+        bridge = execution._bridge(lm)
+        with suppress(TypeError):  # a part that has no chunks, such as a refusal
+            for event in response_to_events(response):
+                yield from filter(None, map(bridge.chunk, _word_by_word(event)))
+
+
+def _word_by_word(event: Any) -> list[Any]:
+    """A listener takes a reply that comes in one piece for a hit in DSPy's cache, and passes none of it on."""
+    if event.type != "delta" or event.delta.type != "text":
+        return [event]
+    words = re.findall(r"\s*\w+|\s*[^\w\s]+|\s+", event.delta.text)
+    return [replace(event, delta=replace(event.delta, text=word)) for word in words]
 
 
 _EMBEDDERS = ("_cached_compute_embeddings", "_cached_acompute_embeddings")

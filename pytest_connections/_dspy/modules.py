@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import dspy
+from dspy.utils import parallelizer
 
 from pytest_connections._util.patches import replaced
 
@@ -61,10 +62,12 @@ def is_history_entry(entry: object) -> bool:
 
 
 @contextmanager
-def modules_fit_for_sharing(on_async_tool: Callable[[str], None]) -> Iterator[None]:
+def modules_fit_for_sharing(on_async_tool: Callable[[str], None], current_play: Callable[[], object]) -> Iterator[None]:
     """Keep DSPy's own bookkeeping from passing between the cases that share a module.
 
-    `on_async_tool` is given the name of an async tool that sync code has called. ReAct would only tell the model.
+    Args:
+        on_async_tool: Is given the name of an async tool that sync code has called. ReAct would only tell the model.
+        current_play: Gives an object that stands for the running play, or None outside one.
     """
     asyncify = importlib.import_module("dspy.utils.asyncify")  # `dspy.utils` has a function of the same name
     with ExitStack() as patches:
@@ -72,7 +75,9 @@ def modules_fit_for_sharing(on_async_tool: Callable[[str], None]) -> Iterator[No
             patches.enter_context(replaced(kind, forward=_on_a_copy(kind.forward)))
         fresh_lists = _on_a_copy(dspy.Parallel.forward, emptied=("failed_examples", "exceptions"))
         patches.enter_context(replaced(dspy.Parallel, forward=fresh_lists))
-        patches.enter_context(replaced(asyncify, get_limiter=_limiter_of_this_loop))
+        # Parallel empties this set as it starts, and a bar that another case is just then making raises a KeyError.
+        patches.enter_context(replaced(parallelizer.tqdm.tqdm._instances, clear=lambda: None))
+        patches.enter_context(replaced(asyncify, get_limiter=lambda: _limiter_of(current_play())))
         patches.enter_context(replaced(sys.modules[dspy.Tool.__module__], settings=_ToolSettings(on_async_tool)))
         yield
 
@@ -87,14 +92,20 @@ def _on_a_copy(forward: Callable[..., Any], emptied: tuple[str, ...] = ()) -> Ca
     return forward_on_a_copy
 
 
-_limiters: WeakKeyDictionary[asyncio.AbstractEventLoop, Any] = WeakKeyDictionary()
+_limiters: WeakKeyDictionary[object, WeakKeyDictionary[asyncio.AbstractEventLoop, Any]] = WeakKeyDictionary()
 
 
-def _limiter_of_this_loop() -> Any:
-    """DSPy has one limiter for the process, which hangs once several loops wait for it, as sync `streamify`'s do."""
+def _limiter_of(play: object) -> Any:
+    """The limiter of `asyncify`'s threads for this play and this loop.
+
+    DSPy has one for the process. Cases would use up their deadlines in line for it, and it hangs once several loops
+    wait for it, as sync `streamify`'s do.
+    """
     import anyio
 
-    return _limiters.setdefault(asyncio.get_running_loop(), anyio.CapacityLimiter(dspy.settings.async_max_workers))
+    loop = asyncio.get_running_loop()
+    by_loop = _limiters.setdefault(play or loop, WeakKeyDictionary())
+    return by_loop.setdefault(loop, anyio.CapacityLimiter(dspy.settings.async_max_workers))
 
 
 class _ToolSettings:

@@ -5,6 +5,8 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
+_INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})  # Debian's Python, and so Colab's, uses the second
+
 
 @cache
 def is_users_module(name: str) -> bool:
@@ -15,6 +17,6 @@ def is_users_module(name: str) -> bool:
     if package in ("dspy", "pytest_connections") or package in sys.stdlib_module_names:
         return False
     module = sys.modules.get(name) or sys.modules.get(package)
-    if "site-packages" not in Path(getattr(module, "__file__", None) or "").parts:
+    if _INSTALL_FOLDERS.isdisjoint(Path(getattr(module, "__file__", None) or "").parts):
         return True
     return any(Path(sysconfig.get_path("purelib")).glob(f"{package}-*.dist-info/direct_url.json"))

@@ -119,11 +119,12 @@ def _cost(calls: Iterable[LoggedCall]) -> float | None:
 def _seconds(calls: Iterable[LoggedCall]) -> float | None:
     """How long at least one reply was awaited. Calls that were made side by side do not add up."""
     total = busy_until = 0.0
-    for reply in sorted((call.reply for call in calls if call.reply), key=lambda reply: reply.asked):
-        if reply.seconds is None:  # a batch says nothing about a single call's time
+    waits = [(call.reply.asked, call.seconds_awaited) for call in calls if call.reply]
+    for asked, seconds in sorted(waits, key=lambda wait: wait[0]):
+        if seconds is None:  # a batch says nothing about a single call's time
             return None
-        total += max(0.0, reply.seconds - max(0.0, busy_until - reply.asked))
-        busy_until = max(busy_until, reply.asked + reply.seconds)
+        total += max(0.0, seconds - max(0.0, busy_until - asked))
+        busy_until = max(busy_until, asked + seconds)
     return round(total, 4)
 
 

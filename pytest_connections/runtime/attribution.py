@@ -19,7 +19,8 @@ from pytest_connections._dspy.interception import Call, Receiver, check_in_effec
 from pytest_connections._dspy.modules import modules_fit_for_sharing
 from pytest_connections._dspy.tools import ToolObserver, tools_observed
 from pytest_connections._util.patches import replaced
-from pytest_connections.runtime.clock import clocks_in_effect, following
+from pytest_connections.runtime.clock import clocks_in_effect, current_clock, following
+from pytest_connections.runtime.turns import turns_observed
 
 _POOL_METHODS = ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered")
 
@@ -118,8 +119,9 @@ def _patch() -> None:
 
     _patches.enter_context(tools_observed(tool_observer))
     _patches.enter_context(intercepted(receiver, on_parse_error))
-    _patches.enter_context(modules_fit_for_sharing(on_async_tool))
+    _patches.enter_context(modules_fit_for_sharing(on_async_tool, current_play=current_clock))
     _patches.enter_context(clocks_in_effect())
+    _patches.enter_context(turns_observed())
     _patches.enter_context(replaced(threading.Thread, start=_starting(threading.Thread.start)))
     _patches.enter_context(replaced(ThreadPoolExecutor, submit=_submitting(ThreadPoolExecutor.submit)))
     if pools := sys.modules.get("multiprocessing.pool"):  # a pool that is made later starts its own threads

@@ -55,6 +55,8 @@ class LoggedCall:
         second_try: Whether DSPy is asking again because the last reply did not parse.
         request: None for an embedding.
         unparsed: Whether the adapter could not read the reply.
+        clock: That of the play which made the call.
+        asked_at: When the call was made, by that clock.
     """
 
     asker: Asker
@@ -67,11 +69,21 @@ class LoggedCall:
     reply: Reply | None = None
     failure: NoReply | None = None
     unparsed: bool = False
+    clock: Clock | None = None
+    asked_at: float = 0.0
     ended: threading.Event = field(default_factory=threading.Event)
 
     @property
     def error(self) -> str | None:
         return str(self.failure) if self.failure else None
+
+    @property
+    def seconds_awaited(self) -> float | None:
+        """How long its reply took, or less if the play returned without it. None if that time is unknown."""
+        seconds = self.reply.seconds if self.reply else None
+        if seconds is None or self.clock is None or self.clock.ended_at is None:
+            return seconds
+        return min(seconds, max(0.0, self.clock.ended_at - self.asked_at))
 
 
 _LAST_CALL: ContextVar[LoggedCall | None] = ContextVar("last_call", default=None)
@@ -156,7 +168,7 @@ class CallLog:
                 with role.with_its_model() if asker is Asker.METRIC else following(clock):
                     yield part
             finally:
-                clock.has_ended = True
+                clock.end()
                 for call in part.calls[:]:
                     if not self.gateway.stopped:
                         call.ended.wait()
@@ -349,6 +361,8 @@ class _CallRole:
         """Stop the play's clock while the calls are in the gateway, and then let their recorded time pass."""
         clock = self.log.clock
         asked = clock.stop() if clock else 0.0
+        for call in calls:
+            call.clock, call.asked_at = clock, asked
         try:
             with following(None):
                 yield

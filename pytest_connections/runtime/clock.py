@@ -3,16 +3,19 @@
 A program's own deadline is part of the program. It must neither expire because a call waited in our queue, nor be met
 because the reply came from the store. So each play has a clock that stops while a call is in the gateway, and then
 moves on by the reply's recorded time. The program's timeouts, sleeps and readings of the time all follow that clock.
+It also stops while the play waits in line behind other cases: see `turns`.
 """
 
 import asyncio
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from time import monotonic, sleep  # bound here, so that the clock itself always uses the real ones
+from types import ModuleType
 from typing import Any
 
 from pytest_connections._util.patches import replaced
@@ -25,11 +28,13 @@ class Clock:
     """The clock of one play of a program or a metric. Make it on the thread that plays."""
 
     def __init__(self) -> None:
-        self.has_ended = False
+        self.ended_at: float | None = None
         self._thread = threading.get_ident()
         self._offset = 0.0
-        self._stopped_at = 0.0
+        self._stopped_at: float | None = None
         self._calls_in_gateway = 0
+        self._workers_in_line: set[object] = set()
+        self._turns_held: Counter[object] = Counter()
         self._deadlines: list[float] = []
         self._replies_due: list[float] = []
         self._watches_the_time = False
@@ -37,8 +42,17 @@ class Clock:
         self._lock = threading.RLock()
 
     def now(self) -> float:
+        """The time by this clock, in seconds."""
         with self._lock:
-            return self._offset + (self._stopped_at if self._calls_in_gateway else monotonic())
+            return self._offset + (monotonic() if self._stopped_at is None else self._stopped_at)
+
+    def end(self) -> None:
+        """Note that the play has returned. What it has left running follows the real time from now on."""
+        self.ended_at = self.now()
+
+    @property
+    def has_ended(self) -> bool:
+        return self.ended_at is not None
 
     @property
     def is_on_its_thread(self) -> bool:
@@ -47,17 +61,40 @@ class Clock:
     def stop(self) -> float:
         """Stop the clock as a call enters the gateway, and return the time at which the call was made."""
         with self._lock:
-            if not self._calls_in_gateway:
-                self._stopped_at = monotonic()
             self._calls_in_gateway += 1
+            self._stop_or_run()
             return self.now()
 
     def resume(self) -> None:
         """Let the clock run again, once every call has left the gateway."""
         with self._lock:
             self._calls_in_gateway -= 1
-            if not self._calls_in_gateway:
-                self._offset -= monotonic() - self._stopped_at
+            self._stop_or_run()
+
+    @contextmanager
+    def waiting_for_a_turn(self, worker: object) -> Iterator[None]:
+        """Note that a thread, task or job of the play is in line for a pool, a semaphore or a lock."""
+        with self._lock:
+            self._workers_in_line.add(worker)
+            self._stop_or_run()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._workers_in_line.remove(worker)
+                self._stop_or_run()
+
+    def begin_turn(self, worker: object) -> None:
+        """Note that a thread or task of the play has got its turn."""
+        with self._lock:
+            self._turns_held[worker] += 1
+            self._stop_or_run()
+
+    def end_turn(self, worker: object) -> None:
+        """Note that a thread or task of the play has given up its turn."""
+        with self._lock:
+            self._turns_held -= Counter([worker])
+            self._stop_or_run()
 
     def wait_for_reply(self, asked: float, seconds: float, *, was_stored: bool, is_async: bool) -> None:
         """Hold a reply back until `seconds` have passed since it was asked for, skipping what time can be skipped."""
@@ -68,7 +105,7 @@ class Clock:
             with self._lock:
                 if not self._may_be_racing(is_async):
                     self._skip_to(due)
-                elif not was_stored and not self._calls_in_gateway:
+                elif not was_stored and self._stopped_at is None:
                     self._skip_time_already_spent(asked)
             if self.now() < due:
                 sleep(_TICK)
@@ -100,6 +137,15 @@ class Clock:
         """How far this clock is ahead of the real one, for a program that reads the time."""
         self._watches_the_time = True
         return self.now() - monotonic()
+
+    def _stop_or_run(self) -> None:
+        # While the play is using a turn, its time runs: what it is in line behind may be its own work.
+        is_behind_others = self._workers_in_line and self._turns_held.keys() <= self._workers_in_line
+        if self._calls_in_gateway or is_behind_others:
+            self._stopped_at = self._stopped_at or monotonic()
+        elif self._stopped_at is not None:
+            self._offset -= monotonic() - self._stopped_at
+            self._stopped_at = None
 
     def _may_be_racing(self, is_async: bool) -> bool:
         """Whether the program could do something else because the reply has not come yet."""
@@ -140,9 +186,14 @@ def current_clock() -> Clock | None:
 @contextmanager
 def clocks_in_effect() -> Iterator[None]:
     """Make the standard library's ways to wait and to tell the time follow the current play's clock."""
-    readings = {name: _reading(getattr(time, name)) for name in ("monotonic", "perf_counter", "time")}
+    by_clock: dict[object, object] = {time.sleep: _sleeping(time.sleep)}
+    for read in (time.monotonic, time.perf_counter, time.time):
+        by_clock[read] = _reading(read)
+    for read in (time.monotonic_ns, time.perf_counter_ns, time.time_ns):
+        by_clock[read] = _reading(read, unit=lambda seconds: round(seconds * 1e9))
     with ExitStack() as patches:
-        patches.enter_context(replaced(time, sleep=_sleeping(time.sleep), **readings))
+        for module, functions in _modules_that_hold(by_clock):
+            patches.enter_context(replaced(module, **{name: by_clock[real] for name, real in functions.items()}))
         # Futures, events, queues and semaphores all wait on a Condition.
         patches.enter_context(replaced(threading.Condition, wait=_waiting(threading.Condition.wait)))
         patches.enter_context(replaced(threading.Thread, join=_joining(threading.Thread.join)))
@@ -150,13 +201,23 @@ def clocks_in_effect() -> Iterator[None]:
         yield
 
 
-def _reading(real_reading: Callable[[], float]) -> Callable[[], float]:
+def _modules_that_hold(functions: Iterable[object]) -> Iterator[tuple[ModuleType, dict[str, object]]]:
+    """`time`, and each module of the user's that has imported from it, with these functions by their names there."""
+    ids = set(map(id, functions))
+    for module_name, module in sys.modules.copy().items():
+        if type(module) is ModuleType:  # reading a lazy module would import it
+            held = {name: value for name, value in vars(module).copy().items() if id(value) in ids}
+            if held and (module is time or is_users_module(module_name)):
+                yield module, held
+
+
+def _reading(real_reading: Callable[[], float], unit: Callable[[float], float] = float) -> Callable[[], float]:
     def reading() -> float:
         # Libraries keep the real time: their pools and caches are shared by cases whose clocks differ.
         if clock := current_clock():
             caller = sys._getframe(1).f_globals.get("__name__", "")
             if is_users_module(caller) or caller == "concurrent.futures._base":  # as_completed keeps a deadline
-                return real_reading() + clock.read_offset()
+                return real_reading() + unit(clock.read_offset())
         return real_reading()
 
     return staticmethod(reading)  # like the built-in, it must not bind when a class keeps it as an attribute

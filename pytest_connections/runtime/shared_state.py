@@ -148,6 +148,9 @@ def _parts_of(value: Any) -> Iterator[Any]:
         yield hash(value.getstate())
     elif type(value).__name__ == "ndarray":
         yield value.flat[:_MOST_VALUES].tobytes()
+    elif type(value).__name__ == "DataFrame" and type(value).__module__.startswith("pandas"):
+        yield value.shape
+        yield value.head(_MOST_VALUES // max(1, value.shape[1])).to_csv()
     elif _is_record(value):
         yield from _fields_of(value).values()
 

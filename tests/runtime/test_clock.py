@@ -9,6 +9,8 @@ import sqlite3
 import threading
 import time
 import uuid
+from time import perf_counter_ns
+from time import time as now
 
 import dspy
 import pytest
@@ -89,6 +91,18 @@ def looking_at_the_time(predict, question, seconds):
     return prediction if time.time() - started < seconds else None
 
 
+def with_an_imported_clock(predict, question, seconds):
+    started = now()
+    prediction = predict(question=question)
+    return prediction if now() - started < seconds else None
+
+
+def in_nanoseconds(predict, question, seconds):
+    started = perf_counter_ns()
+    prediction = predict(question=question)
+    return prediction if perf_counter_ns() - started < seconds * 1e9 else None
+
+
 def wait_for(predict, question, seconds):
     async def ask():
         with contextlib.suppress(TimeoutError):
@@ -105,6 +119,8 @@ DEADLINES = [
     polling_until_a_time,
     sleeping,
     looking_at_the_time,
+    with_an_imported_clock,
+    in_nanoseconds,
     wait_for,
 ]
 
@@ -158,6 +174,76 @@ def test_the_calls_of_one_case_add_up_on_its_clock(play):
         assert not play(with_deadline(twice, 0.4, count=1), model=model).cases[0].success
 
 
+def test_a_case_takes_only_the_time_that_it_waited(play, quizzed):
+    play(quiz(count=1))
+    with contextlib.closing(sqlite3.connect(".evals/replies.sqlite", isolation_level=None)) as store:
+        store.execute("UPDATE replies SET seconds = 3600")
+    assert 0 < play(with_deadline(future_result, 0.5, count=1)).cases[0].seconds < 60
+
+
+class InLine(dspy.Module):
+    """Has a deadline, under which it waits for something that only one case can use at a time."""
+
+    def __init__(self, seconds):
+        self.predict, self.seconds = dspy.Predict("question -> answer"), seconds
+        self.pool, self.semaphore = concurrent.futures.ThreadPoolExecutor(1), threading.Semaphore()
+        self.async_semaphore, self.async_lock = asyncio.Semaphore(), asyncio.Lock()
+
+    async def aforward(self, question):
+        with contextlib.suppress(TimeoutError):
+            return await asyncio.wait_for(self.ask(question), self.seconds)
+        return FALLBACK
+
+
+class ForAPool(InLine):
+    async def ask(self, question):
+        return await asyncio.wrap_future(self.pool.submit(self.predict, question=question))
+
+
+class ForASemaphore(InLine):
+    async def ask(self, question):
+        def in_its_turn():
+            with self.semaphore:
+                return self.predict(question=question)
+
+        return await asyncio.to_thread(in_its_turn)
+
+
+class ForAnAsyncSemaphore(InLine):
+    async def ask(self, question):
+        async with self.async_semaphore:
+            return await self.predict.acall(question=question)
+
+
+class ForAnAsyncLock(InLine):
+    async def ask(self, question):
+        async with self.async_lock:
+            return await self.predict.acall(question=question)
+
+
+class ForAsyncify(InLine):
+    async def ask(self, question):
+        with dspy.context(async_max_workers=1):
+            return await dspy.asyncify(self.predict)(question=question)
+
+
+@pytest.mark.parametrize("kind", [ForAPool, ForASemaphore, ForAnAsyncSemaphore, ForAnAsyncLock, ForAsyncify])
+def test_time_in_line_behind_other_cases_is_not_the_programs(play, kind):
+    run = play(quiz(kind(1.0), count=8), model=dspy.LM("slow", engine=SlowEngine(0.2)))
+    assert [case.success for case in run.cases] == [True] * 8
+
+
+@pytest.mark.parametrize("kind", [ForAPool, ForASemaphore, ForAnAsyncSemaphore])
+def test_time_in_line_behind_its_own_calls_is_the_programs(play, kind):
+    class FansOut(kind):
+        async def ask(self, question):
+            return (await asyncio.gather(*[kind.ask(self, f"{question}{n or ''}") for n in range(3)]))[0]
+
+    model = dspy.LM("slow", engine=SlowEngine(0.2))
+    for seconds, is_won in [(0.5, False), (30, True), (0.5, False)]:
+        assert play(quiz(FansOut(seconds), count=1), model=model).cases[0].success is is_won
+
+
 def test_polling_is_not_giving_up(play):
     def forward(self, question):
         future = start(lambda: self.predict(question=question, config={"user": uuid.uuid4().hex}))
@@ -186,3 +272,27 @@ def test_sync_streaming_in_many_cases_at_once(play, quizzed):
 
     quizzed.delay = 0.05
     assert [case.success for case in play(quiz(forward, count=40), concurrency=16).cases] == [True] * 40
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("adapter", "reply"),
+    [
+        (dspy.XMLAdapter, "<answer>It is a1, I think.</answer>"),
+        (dspy.ChatAdapter, "[[ ## answer ## ]]\nIt is a1, I think.\n\n[[ ## completed ## ]]"),
+        (dspy.JSONAdapter, '{"answer":"It is a1, I think."}'),
+    ],
+)
+def test_a_listener_hears_a_new_reply_and_a_stored_one(play, provider, adapter, reply, is_async):
+    def forward(self, question):
+        listeners = [dspy.streaming.StreamListener("answer")]
+        streamed = dspy.streamify(self.predict, None, listeners, is_async_program=is_async, async_streaming=False)
+        with dspy.context(adapter=adapter()):
+            *chunks, _ = streamed(question=question)
+        heard.append("".join(each.chunk for each in chunks).strip('"'))
+        return FALLBACK
+
+    heard, provider.respond = [], lambda messages: reply
+    for _ in range(2):
+        play(quiz(forward, count=1))
+    assert heard == ["It is a1, I think."] * 2

@@ -3,13 +3,17 @@
 import functools
 import random
 import sqlite3
+import sys
 import threading
+import types
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
 import dspy
 import numpy as np
+import pandas as pd
 import pytest
+import tqdm
 
 from pytest_connections.runtime.shared_state import SharedState
 from tests.engine.programs import quiz
@@ -33,6 +37,7 @@ class Agent(dspy.Module):
         self.turns, self.counts, self.memory, self.recent = [], Counter(), Memory(), deque(maxlen=1)
         self.stock = {f"q{n}": 1 for n in range(5000, 0, -1)}
         self.rng, self.weights, self.tool = random.Random(0), np.zeros(3), shop()
+        self.table = pd.DataFrame({"stock": [9.0, None]})
         self.index, self.documents, self.lock, self.local = None, [], threading.Lock(), threading.local()
 
     def forward(self, question):
@@ -54,6 +59,7 @@ CHANGES = {
     "self.history": lambda self, question: self.history.append({"question": question}),
     "self.rng": lambda self, question: self.rng.random(),
     "self.weights": lambda self, question: np.add(self.weights, 1, out=self.weights),
+    "self.table": lambda self, question: self.table.update(self.table - 1),
     "self.tool": lambda self, question: self.tool(item=question),
     "self.predict.demos": lambda self, question: self.predict.demos.append({"question": "q", "answer": question}),
 }
@@ -107,6 +113,28 @@ def test_dspys_count_of_failures_is_neither_refused_nor_carried(play, provider, 
     program = kind(dspy.Predict("question -> answer"), 3, reward, 1)
     run = play(quiz(program), concurrency=1)
     assert (run.verdict, program.fail_count, len({len(case.calls) for case in run.cases})) == ("passed", 3, 1)
+
+
+def test_parallel_leaves_alone_the_progress_bar_that_another_case_is_making(play, quizzed):
+    def forward(self, question):
+        bar = tqdm.tqdm.__new__(tqdm.tqdm)
+        (prediction,) = dspy.Parallel(disable_progress_bar=True)([(self.predict, {"question": question})])
+        bar.__init__(disable=True)
+        return prediction
+
+    assert play(quiz(forward, count=1)).cases[0].success
+
+
+def test_a_library_in_debians_folder_is_not_watched(monkeypatch):
+    library = types.ModuleType("debians_client")
+    library.__file__ = "/usr/local/lib/python3.11/dist-packages/debians_client.py"
+    monkeypatch.setitem(sys.modules, library.__name__, library)
+    agent = Agent(None)
+    agent.client = type("Client", (), {"__module__": library.__name__})()
+    state = SharedState(agent)
+    with state.case_running():
+        for agent.client.requests in range(3):
+            assert state.changed_again() is None
 
 
 def test_what_a_fixture_changes_between_cases_is_no_fault():
