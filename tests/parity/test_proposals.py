@@ -108,3 +108,9 @@ def test_a_programs_own_field_is_no_proposal(compile_with):
 
     run = compile_with(lambda recipe: dspy.BootstrapFewShot(recipe.metric), lambda *_: None, program)
     assert (run.compiles[0].proposals, "proposals" in str(run)) == (0, False)
+
+
+def test_each_of_several_optimizers_shows_its_own_count(compile_with):
+    report = str(compile_with(["mipro", "race"], lambda *_: None))
+    assert "MIPROv2's usable proposals: 2 of 2." in report
+    assert "race's usable proposals: 2 of 2." in report

@@ -114,14 +114,14 @@ def _recipe(lift: _Lift, lifts: Sequence[_Lift]) -> list[str]:
         return [
             f"Each had {sizes}.",
             f"The validation examples chose {compile.optimizer}, for the gates and the snapshot.",
-            *_on_proposals(compile),
+            *(line for each in lifts if each.model == lift.model for line in _on_proposals(each.compile)),
         ]
     return [f"{compile.optimizer} on {sizes}.", *_on_proposals(compile)]
 
 
-def _on_proposals(compile: Compile) -> list[str]:
+def _on_proposals(compile: Compile | None) -> list[str]:
     """How many of the instructions that the optimizer asked for were usable, if it asked for any."""
-    if not compile.proposals:
+    if not compile or not compile.proposals:
         return []
     others = f"; others were {compile.proposal_fault}" if compile.proposal_fault else ""
     return [f"{compile.optimizer}'s usable proposals: {compile.usable_proposals} of {compile.proposals}{others}."]
