@@ -165,9 +165,10 @@ def _for_the_owner(job: Callable[..., Any], *, is_pool_job: bool) -> Callable[..
     owner = OWNER.get()
     if owner is None or owner.is_over:
         return job
+    clock = current_clock()  # None in the gateway, where an engine's threads must not wait on the stopped clock
 
     def owned_job(*args: Any, **kwargs: Any) -> Any:
-        with owner.in_another_thread(is_pool_job=is_pool_job):
+        with owner.in_another_thread(is_pool_job=is_pool_job), following(clock):
             return job(*args, **kwargs)
 
     return owned_job

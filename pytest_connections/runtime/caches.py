@@ -1,8 +1,9 @@
 """Finds a program that remembers answers between cases, where that would credit one model with another's.
 
 A cache, such as `functools.cache` around a predictor, is part of what ships, and is fine while one arm plays the
-program. Once a second arm does, one case of each is played again on its own replies, which costs nothing. A program
-that remembers nothing makes the same calls again.
+program. Once a second arm does, a few plays are repeated on their own replies, which costs nothing. A program that
+remembers nothing makes the same calls again. The plays to repeat are those that may have filled a cache: each made more
+calls than another play of its example, or was the first to make so many.
 """
 
 import threading
@@ -15,13 +16,16 @@ from typing import Any, ClassVar, Self
 
 import dspy
 
+from pytest_connections._util.hashing import fingerprint
+from pytest_connections.data.identity import read_fields
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import CallFailed, NoReply
 from pytest_connections.results.calls import Asker
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
 
 # A program that leaves a call to chance makes it sooner or later. One that has it in a cache never does.
-_MOST_REPEATS = 12
+_MOST_REPEATS = 30
+_MOST_EXAMPLES_KEPT = 200  # so that memory does not grow with the run
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class Recording:
     prompts: dspy.Module | None
     calls: list[LoggedCall]
 
+    @property
+    def counts(self) -> Counter[str]:
+        """How many calls each predictor made."""
+        return Counter(call.predictor for call in self.calls)
+
 
 Repeat = Callable[[Recording, CallLog], object]
 """Runs the program on a recording's inputs and prompts."""
@@ -39,7 +48,7 @@ Repeat = Callable[[Recording, CallLog], object]
 
 def _call_left_out(recording: Recording, repeat: Repeat, log: CallLog) -> str | None:
     """The predictor whose call the program no longer makes, if there is one."""
-    made = Counter(call.predictor for call in recording.calls)
+    made = recording.counts
     missing = made.copy()
     for _ in range(_MOST_REPEATS):
         apart: dict[str, Any] = {
@@ -75,7 +84,8 @@ class CacheCheck:
 
     def __init__(self) -> None:
         self._arms: set[str] = set()
-        self._recorded: set[tuple[str, str]] = set()  # arms and predictors
+        self._fullest: dict[str, Recording] = {}  # for each example, the play with the most calls
+        self._surpluses_seen: set[tuple[str, int, int | None]] = set()
         self._unchecked: list[Recording] = []
         self._problem = ""
         self._lock = threading.Lock()
@@ -90,12 +100,17 @@ class CacheCheck:
         check._arms.add(arm)
         return check
 
-    def after_play(self, arm: str, recording: Recording, repeat: Repeat, log: CallLog) -> None:
-        """Keep the first play in which an arm calls each predictor, and repeat those once there are several arms."""
+    def after_play(self, recording: Recording, repeat: Repeat, log: CallLog) -> None:
+        """Keep the plays that may have filled a cache, and repeat them once there are several arms."""
+        example = fingerprint(read_fields(recording.inputs)[0])
         with self._lock:
-            if new := {(arm, call.predictor) for call in recording.calls} - self._recorded:
-                self._recorded |= new
-                self._unchecked.append(recording)
+            earlier = self._fullest.get(example)
+            self._keep_if_it_called_more(recording, than=earlier)
+            if earlier:
+                self._keep_if_it_called_more(earlier, than=recording)
+                self._fullest[example] = max(earlier, recording, key=lambda each: len(each.calls))
+            elif len(self._fullest) < _MOST_EXAMPLES_KEPT:
+                self._fullest[example] = recording
             if len(self._arms) == 1:
                 return
             due, self._unchecked = self._unchecked, []
@@ -109,3 +124,14 @@ class CacheCheck:
                 )
         if self._problem:
             raise log.refuse(self._problem)
+
+    def _keep_if_it_called_more(self, recording: Recording, than: Recording | None) -> None:
+        """Models differ in their calls on many examples, so only the first play with each surplus is kept."""
+        surpluses = {
+            (predictor, count, than.counts[predictor] if than else None)
+            for predictor, count in recording.counts.items()
+            if than is None or count > than.counts[predictor]
+        }
+        if surpluses - self._surpluses_seen:
+            self._surpluses_seen |= surpluses
+            self._unchecked.append(recording)

@@ -38,7 +38,6 @@ class Runner:
 
     def __init__(self, task: Task, arm: str, prompts: dspy.Module | None = None) -> None:
         self.task = task
-        self._arm = arm
         self._prompts = task.module if prompts is None else prompts
         self._caches = CacheCheck.of(task.program, arm)
         self._source_predictors = {id(each): name for name, each in task.module.named_predictors()}
@@ -68,7 +67,7 @@ class Runner:
         check_for_answer(prediction, log)
         rename_steps(module, prompts)
         calls = [call for call in log.calls if call.request]
-        self._caches.after_play(self._arm, Recording(inputs, None if is_source else prompts, calls), self._repeat, log)
+        self._caches.after_play(Recording(inputs, None if is_source else prompts, calls), self._repeat, log)
         if isinstance(prediction, dspy.Prediction):
             setattr(prediction, _INPUT_COPIES, play.input_copies)
             if self.task.metric_arguments.takes_transcript:

@@ -49,12 +49,31 @@ def on_disk(ask):
     return cached
 
 
+def but_for_the_first(ask):
+    cached = by_question(ask)
+    return lambda self, question: (ask if question == "q1" else cached)(self, question)
+
+
+def if_it_looks_right(ask):
+    known = {}
+
+    def cached(self, question):
+        answer = known.get(question) or ask(self, question)
+        if answer not in ("?", "a1", "a2"):
+            known[question] = answer
+        return answer
+
+    return cached
+
+
 CACHES = {
     "functools.cache": lambda: remembering(functools.cache)(),
     "lru_cache": lambda: remembering(functools.lru_cache(maxsize=64))(),
     "a global dict, and a new program for each case": lambda: remembering(by_question),
     "one entry for all examples": lambda: remembering(lambda ask: by_question(ask, key=len)),
     "files": lambda: remembering(on_disk),
+    "not for every example": lambda: remembering(but_for_the_first),
+    "not for every answer": lambda: remembering(if_it_looks_right),
 }
 
 

@@ -244,6 +244,15 @@ def test_time_in_line_behind_its_own_calls_is_the_programs(play, kind):
         assert play(quiz(FansOut(seconds), count=1), model=model).cases[0].success is is_won
 
 
+def test_an_engines_own_threads_keep_the_real_time(play):
+    class Threaded(SlowEngine):
+        def complete(self, request):
+            with concurrent.futures.ThreadPoolExecutor(1) as pool:
+                return pool.submit(super().complete, request).result(30)
+
+    assert play(quiz(count=1), model=dspy.LM("slow", engine=Threaded(0.01))).cases[0].success
+
+
 def test_polling_is_not_giving_up(play):
     def forward(self, question):
         future = start(lambda: self.predict(question=question, config={"user": uuid.uuid4().hex}))
