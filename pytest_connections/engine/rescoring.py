@@ -5,7 +5,7 @@ estimated and capped like any others. results/comparison/rescored.py decides wha
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +19,7 @@ from pytest_connections.engine.plan import Plan
 from pytest_connections.results.answers import Answer, Rescored, answer_id, is_miss
 from pytest_connections.results.comparison.baseline import matches
 from pytest_connections.results.judging.records import Preference
-from pytest_connections.results.run import ArmId, by_arm
+from pytest_connections.results.run import ArmId, Case, by_arm
 from pytest_connections.results.transcript import Transcript
 from pytest_connections.runtime.answers import LARGEST_ANSWER, rebuild_prediction, store_prediction
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
@@ -51,17 +51,23 @@ def old_answers_by_play(plan: Plan, config: Config) -> dict[PlayId, OldAnswers]:
     for match in matches(baselines, plan.arms):
         stored = {(case.key, case.repeat): case for case in match.before}
         cases = planned[match.arm.id]
-        controls = 0
+        controls, good = 0, _good_scores(match.before)
         # The controls are a random sample: a key is a hash, and a run that may stop early is already shuffled.
         for case in cases if config.stop_early else sorted(cases, key=lambda case: (case.repeat, case.key)):
             old = stored.get((case.key, case.repeat))
             if old is None or old.answer is None:
                 continue
             found[case.play].answers[old.answer_id] = old.answer
-            if controls < CONTROLS and old.success is not False and old.scores["score"]:
+            if controls < CONTROLS and old.success is not False and old.scores["score"] in good:
                 found[case.play].controls.add(old.answer_id)
                 controls += 1
     return dict(found)
+
+
+def _good_scores(cases: Sequence[Case]) -> set[float]:
+    """The scores that answers got, apart from the lowest of several, which doing nothing might get as well."""
+    scores = {case.scores["score"] for case in cases if case.answer}
+    return scores - {min(scores)} if len(scores) > 1 else scores
 
 
 class Rescorer:

@@ -207,6 +207,55 @@ def test_a_metric_that_reads_the_programs_database_hides_no_drop(save, check, mo
     assert "more than the answer" in str(run)
 
 
+def test_a_program_that_does_nothing_for_the_lowest_mark_hides_no_drop(save, check, model):
+    database = {}
+
+    def agent(self, question):
+        if (answer := self.predict(question=question).answer) != "no idea":
+            database[question] = answer
+        return dspy.Prediction(answer="Done.")
+
+    marked = task(agent, lambda example, prediction: 5 if example.question in database else 1)
+    save(marked)
+    database.clear()
+    model(0)
+    assert check(marked).reason == "sim: score fell from 4.60 to 1.00"
+
+
+def test_state_that_an_earlier_run_left_hides_no_drop_on_a_retry(save, check, model):
+    database = {}
+
+    def agent(self, question):
+        database[question] = self.predict(question=question).answer
+        return dspy.Prediction(answer=f"Wrote {database[question]}.")
+
+    writing = task(agent, lambda example, prediction: database.get(example.question) == example.answer)
+    save(writing)
+    model(15)
+    first, retry = check(writing), check(writing)
+    assert first.reason == retry.reason == "sim: success fell from 90.0% to 37.5%"
+    assert "only comes from a stricter metric, accept it with" in str(retry)
+
+
+def test_a_stricter_metric_is_believed_when_every_answer_is_reworded(save, check, provider):
+    save(task())
+    provider.respond = lambda messages: tagged(answer=re.search(r"q\d+", messages[-1]["content"])[0].replace("q", "A"))
+    run = check(task(metric=lambda example, said: said.answer.lower() == example.answer and example.id > 12))
+    assert (run.verdict, run.comparisons[0].rescoring.stored) == ("passed", {})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "moved"), [((5, 2), (1, 0.4), "0.94, not 4.70"), ((0, -1), (0, -2), "-0.20, not -0.10")]
+)
+def test_a_metric_may_change_its_scale(save, check, old, new, moved):
+    def marks(right, wrong):
+        return task(metric=lambda example, prediction: right if exact(example, prediction) else wrong)
+
+    save(marks(*old))
+    run = check(marks(*new))
+    assert (run.verdict, f"The metric now gives the baseline {moved}." in str(run)) == ("passed", True)
+
+
 class Shopper(dspy.Module):
     def __init__(self):
         self.predict = dspy.Predict("question -> answer")

@@ -53,7 +53,8 @@ def why_incomparable(old: Arm, before: Sequence[Case], arm: Arm, after: Sequence
     keys = {case.key for case in before}
     gone = keys.difference(arm.data_keys) if arm.data_keys else set()
     if MOST_GONE * len(keys) < len(gone) < len(keys):
-        return f"{len(gone)} of its {len(keys)} examples of {arm.task} are gone from the data, or have other inputs"
+        cause = "are gone from the data, or have other inputs" + (", or are now required" if arm.required else "")
+        return f"{len(gone)} of its {len(keys)} examples of {arm.task} {cause}"
     shared = keys & {case.key for case in after}
     if not shared:
         cause = "the data has changed" if gone == keys else "check -k, --eval-limit and --eval-seed"

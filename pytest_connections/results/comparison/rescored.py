@@ -6,6 +6,7 @@ The metric was called while the run was played (see engine/rescoring.py). This m
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from pytest_connections.results.answers import Rescored, Rescoring, WhyStored
 from pytest_connections.results.gist import answer_of
@@ -13,6 +14,23 @@ from pytest_connections.results.run import Case, headline_of
 
 CasePair = tuple[Case, Case]
 """A baseline's case, and today's case of the same example and repeat."""
+
+
+class _ScoredAgain(NamedTuple):
+    """A baseline's case, today's case, and today's scores for the old answer. A control also has `before_play`."""
+
+    old: Case
+    new: Case
+    scores: dict[str, float]
+    before_play: dict[str, float] | None
+
+    @property
+    def change(self) -> float:
+        return _change(self.old.scores, self.scores)
+
+    @property
+    def is_lowered(self) -> bool:
+        return any(value < self.old.scores.get(name, value) for name, value in self.scores.items())
 
 
 def rescore(before: Sequence[Case], after: Sequence[Case]) -> tuple[list[Case], Rescoring]:
@@ -82,19 +100,43 @@ def _reason_to_distrust(pairs: Sequence[CasePair]) -> WhyStored | None:
 
     A metric may read what the program left in a database or a file. It would then give an old answer the score of
     today's work, and every drop would be hidden. The controls show this: they are old answers that were also scored
-    before the program ran.
+    before the program ran. They show nothing if the program does nothing, or if an earlier run left the same state,
+    so a metric that lowers the baseline is believed only if the other answers bear it out.
     """
-    is_confirmed = is_lowered = False
-    for old, new in pairs:
-        rescored = _todays_scores(old, new)
-        if rescored is None:
-            continue
-        is_lowered |= any(value < old.scores.get(name, value) for name, value in rescored.scores.items())
-        if (before_play := new.controls.get(old.answer_id)) is not None:
-            if before_play != rescored.scores:
-                return WhyStored.READS_STATE
-            is_confirmed |= before_play["score"] != 0
-    return WhyStored.UNCONFIRMED if is_lowered and not is_confirmed else None
+    answers = [
+        _ScoredAgain(old, new, rescored.scores, new.controls.get(old.answer_id))
+        for old, new in pairs
+        if old.answer != {} and (rescored := _todays_scores(old, new))
+    ]
+    if any(each.before_play not in (None, each.scores) for each in answers):
+        return WhyStored.READS_STATE
+    if not any(each.is_lowered for each in answers):
+        return None
+    is_believed = _has_a_control_with_credit(answers) and not _lowers_only_changed_answers(answers)
+    return None if is_believed else WhyStored.UNCONFIRMED
+
+
+def _has_a_control_with_credit(answers: Sequence[_ScoredAgain]) -> bool:
+    """Whether an old answer earned something by itself. The lowest score, such as 1 of 5, may come for nothing."""
+    lowest = min(each.scores["score"] for each in answers)
+    best_stored = max(each.old.scores["score"] for each in answers)
+    controls = [each.scores["score"] for each in answers if each.before_play is not None]
+    return any(score > lowest or score >= best_stored for score in controls)
+
+
+def _lowers_only_changed_answers(answers: Sequence[_ScoredAgain]) -> bool:
+    """Whether the baseline lost score only where the program now answers otherwise, with the labels as they were.
+
+    A stricter metric would be expected to lower some of the good answers that are the same today as well.
+    """
+    lowest = min(each.scores["score"] for each in answers)
+    same_labels = [each for each in answers if each.old.labels_id == each.new.labels_id]
+    unchanged = [each for each in same_labels if each.old.answer_id == each.new.answer_id]
+    return (
+        sum(each.change for each in same_labels) < 0
+        and not any(each.change for each in unchanged)
+        and any(each.scores["score"] > lowest for each in unchanged)
+    )
 
 
 def _as_rescored(case: Case) -> Rescored:
