@@ -78,11 +78,12 @@ def missed(task: Task, said: Scored | None = None) -> Scored:
     """The scores of a case in which the model gave no answer. It scores 0, as it does in `dspy.Evaluate`.
 
     Args:
-        said: What the metric made of the miss, if it was asked. Its named values are kept.
+        said: What the metric made of the miss, if it was asked. Its named values are kept, and so is a score below 0.
     """
     said = said or Scored({})
     lacking = {name: 0.0 for name in task.scores if name not in said.ratios}
-    return replace(said, scores=lacking | said.scores | {"success": 0.0, "score": 0.0})
+    score = min(0.0, said.scores.get("score", 0.0))
+    return replace(said, scores=lacking | said.scores | {"success": 0.0, "score": score})
 
 
 def _take_ratios(task: Task, given: dict[str, Any]) -> dict[str, tuple[float, float]]:

@@ -80,9 +80,9 @@ def _save_baseline(
     target = read_baselines([path], run.arms, updating=True)
     check_baselines(target, run.arms, run.cases, updating=True)
     judged = with_earlier(judge(run, target, margin, updating=True, accept_drop=accept_drop), target, folder)
-    drops = [each for each in judged.comparisons if each.against is Against.BASELINE_RUN and each.regressions]
+    drops = [each for each in judged.comparisons if each.against is Against.BASELINE_RUN and each.has_failed]
     if drops and not accept_drop:
-        print(one_line(f"The baseline {path} was not updated, since the run is significantly worse."))
+        print(one_line(f"The baseline {path} was not updated, since the run did not pass against it."))
         return judged
     print(one_line(update_baselines([path], run.model_copy(update={"verdict": Verdict.PASSED}))[0]))
     if others := [each for each in baselines if each.path.resolve() != path.resolve()]:

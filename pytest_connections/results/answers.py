@@ -23,6 +23,10 @@ def answer_id(answer: Answer | None) -> str:
     return "" if answer is None else fingerprint(answer)
 
 
+UNSCORED_MISS = answer_id({})
+"""The `answer_id` of a miss on which the metric was not called, as it takes no transcript."""
+
+
 def is_miss(answer: Answer) -> bool:
     """Whether it records that the model gave no answer."""
     return answer.keys() <= {"transcript"}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from pytest_connections.results.comparison.gate import describe_drops
+from pytest_connections.results.comparison.gate import describe_drops, describe_lacking
 from pytest_connections.results.run import Check, Comparison, Verdict
 
 
@@ -55,6 +55,8 @@ def decide(
         if comparison.regressions:
             drops = describe_drops(comparison)
             return Decision(Verdict.FAILED, f"not written: worse than the {comparison.against}: {drops}")
+        if comparison.lacking:
+            return Decision(Verdict.FAILED, f"not written: {describe_lacking(comparison)}")
     if stored is Stored.SAME:
         return Decision(Verdict.PASSED, f"the same as {name}", Action.WRITE if update else Action.NONE)
     if update or stored is Stored.MISSING:

@@ -1,18 +1,65 @@
 """Graded scores, ratios and several labels, through `evaluate()` and a baseline file."""
 
 import json
+import re
 from pathlib import Path
 
 import dspy
+import pytest
 
 from pytest_connections import ExtractionF1, Task
-from tests.engine.programs import quiz
+from pytest_connections.cli import main
+from tests.engine.programs import quiz, right_answers
 from tests.simulated.player import field, tagged
 
 
 def test_rows_have_the_score_the_other_fields_and_no_success(play, quizzed):
     run = play(quiz(metric=lambda example, prediction: {"score": 0.9, "why": "Close.", "parts": {"tone": 2}}))
     assert run.rows()[0].items() >= {"score": 0.9, "success": None, "why": "Close.", "parts.tone": 2}.items()
+
+
+def penalty(example, prediction, trace=None):
+    return -1.0
+
+
+def penalty_for_misses_too(example, prediction, trace=None, transcript=None):
+    return -9.0 if prediction is None else -1.0
+
+
+def silent_up_to(last):
+    def respond(messages):
+        return "" if int(re.search(r"q(\d+)", messages[-1]["content"])[1]) <= last else right_answers(messages)
+
+    return respond
+
+
+@pytest.mark.parametrize("misses", [10, 20])
+def test_misses_do_not_pass_a_gate_or_a_baseline_on_negative_scores(play, quizzed, misses):
+    task = quiz(metric=penalty, count=20)
+    play(task, baseline="b.json", snapshot_update=True)
+    saved = Path("b.json").read_text()
+    quizzed.respond = silent_up_to(misses)
+    run = play(task, baseline="b.json", gate="score>=-0.6", replies="fresh", json="run.json")
+    assert [check.verdict for check in run.checks] == ["failed", "failed"]
+    assert all(f"unknown for {misses} cases" in check.summary for check in run.checks)
+    assert all("`transcript`" in check.summary for check in run.checks)
+    assert main(["report", "run.json", "--save-baseline", "b.json"]) == 1
+    assert Path("b.json").read_text() == saved
+
+
+def test_a_metric_may_give_a_miss_less_than_nothing_and_that_is_no_drop_from_an_unscored_miss(play, provider):
+    provider.respond = silent_up_to(10)
+    play(quiz(metric=penalty, count=20), baseline="b.json", snapshot_update=True)
+    run = play(quiz(metric=penalty_for_misses_too, count=20), baseline="b.json", gate="score>=-5")
+    assert (run.verdict, run.checks[0].summary[:5]) == ("passed", "-5.00")
+
+
+def test_a_compile_that_gains_on_negative_scores_by_missing_is_not_written(play, provider):
+    provider.respond = lambda messages: silent_up_to(15 if len(messages) > 2 else 0)(messages)
+    optimizer = {"optimizer": lambda recipe: dspy.LabeledFewShot(k=2)}
+    run = play(quiz(metric=penalty, count=30), optimize=True, split="5,5,20", **optimizer)
+    assert "not written: score is unknown for" in run.reason
+    assert not list(Path().rglob("*.program.yaml"))
 
 
 def slots_task():

@@ -100,7 +100,13 @@ def test_the_paired_test_of_a_ratio_is_scipys():
 
 def test_a_baseline_sees_a_ratio_fall_while_the_mean_of_the_ratios_rises():
     before, after = [(20, 20)] * 15 + [(0, 1)] * 30, [(5, 20)] * 15 + [(1, 1)] * 30
-    assert judge(with_ratios(after), baselines(with_ratios(before))).reason == "m: r fell from 90.9% to 31.8%"
+    assert judge(with_ratios(after), baselines(with_ratios(before))).reason.startswith("m: r fell from 90.9% to 31.8%")
+
+
+def test_a_baseline_sees_a_ratio_fall_in_one_slice():
+    before, after = [(9, 10)] * 15 + [(0, 3)] * 30, [(3, 10)] * 15 + [(3, 3)] * 30
+    run = judge(with_ratios(after), baselines(with_ratios(before)))
+    assert run.reason == "m: r[size=large] fell from 90.0% to 30.0%"
 
 
 def test_a_ratio_may_be_an_error_rate_above_one():
@@ -135,8 +141,13 @@ def test_a_gate_on_a_count_does_not_pass_on_the_cases_that_have_it(gate):
     assert (run.verdict, "unknown for 1 case" in run.reason, "`transcript`" in run.reason) == ("failed", True, True)
 
 
-@pytest.mark.parametrize("now", [3, 50])
-def test_a_baseline_fails_when_cases_lose_a_count_that_they_had(now):
-    run = judge(turns(now), baselines(turns(1)))
-    assert run.reason.startswith(f"m: turns is unknown for {now - 1} cases that had it before.")
-    assert judge(turns(now), baselines(turns(now))).verdict == "passed"
+@pytest.mark.parametrize(("before", "now"), [(1, 3), (1, 50), (3, 3)])
+def test_a_baseline_does_not_pass_on_the_cases_that_have_a_count(before, now):
+    run = judge(turns(now), baselines(turns(before)), updating=True)
+    assert run.reason.startswith(f"m: turns is unknown for {now} cases. Have the metric give it")
+    assert run.reason.endswith("`transcript` parameter")
+
+
+def test_a_count_that_only_the_baseline_lacks_is_compared_on_the_rest():
+    [_, change] = judge(turns(0), baselines(turns(3))).comparisons[0].changes
+    assert (change.score, change.examples, change.regressed) == ("turns", 47, False)

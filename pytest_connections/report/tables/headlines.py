@@ -109,7 +109,7 @@ def change_verdict(change: Change, comparison: Comparison) -> str:
     """ "DROP", "undecided" or "ok"."""
     if change.regressed:
         return "DROP"
-    return "undecided" if comparison.undecided else "ok"
+    return "undecided" if comparison.undecided or comparison.lacking else "ok"
 
 
 def _limits(comparisons: Sequence[Comparison], run: Run) -> list[str]:

@@ -8,7 +8,8 @@ from pytest_connections.results.calls import Asker
 from pytest_connections.results.judging.accuracy import review_command
 from pytest_connections.results.judging.records import PREFERENCE_PREDICTOR
 from pytest_connections.results.measure import metric_measure
-from pytest_connections.results.run import Arm, Case, Comparison
+from pytest_connections.results.run import Arm, Case, Comparison, is_rate
+from pytest_connections.results.stats.measures import Mean
 from pytest_connections.results.wording import amount, counted, differing, listed, percent
 
 LONGEST_TALLIED_TEXT = 40
@@ -83,15 +84,13 @@ def _on_calls(cases: Sequence[Case]) -> Iterator[str]:
 
 def _on_gaps_in_scores(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
     """Where a miss makes a figure look better than it is, because the metric did not score it."""
-    for name in (name for name in (*arm.scores, *arm.counts) if name in arm.ratios):
+    for name in (name for name in (*arm.scores, *arm.counts) if name in arm.ratios or name in arm.lower_is_better):
         measure = metric_measure(arm, name)
         if lacking := measure.lacking(cases):
             yield f"{name} leaves out {counted(len(lacking), 'case')}. {measure.remedy}."
             break
-    if any(case.misses and case.scores.get("score") == 0 for case in cases) and any(
-        case.scores.get("score", 0) < 0 for case in cases
-    ):
-        yield "a miss scores 0, which is more than some answers got. To score misses, give the metric a `transcript`."
+    if (score := Mean("score")).lacking(cases):
+        yield f"the mean score is too high. {score.remedy}."
 
 
 def _on_texts(cases: Sequence[Case]) -> Iterator[str]:
@@ -134,12 +133,15 @@ def _on_rescoring(comparison: Comparison) -> Iterator[str]:
     rescoring = comparison.rescoring
     changed = rescoring.rose + rescoring.fell
     if rescoring.moved:
-        was, now = map(amount if comparison.changes[0].is_count else percent, rescoring.moved)
+        is_own_scale = comparison.changes[0].is_count or not all(map(is_rate, rescoring.moved))
+        was, now = map(amount if is_own_scale else percent, rescoring.moved)
         yield f"The metric now gives the baseline {now}, not {was}."
     elif changed:
         yield f"The metric has changed: it gives {counted(changed, 'unchanged answer')} another score."
     for why, count in rescoring.stored.items():
         yield f"Compared by the stored scores of {counted(count, 'case')}: {_WHY_STORED[why]}."
+    if WhyStored.UNCONFIRMED in rescoring.stored and comparison.regressions:
+        yield "If this drop only comes from a stricter metric, accept it with --snapshot-update --eval-accept-drop."
 
 
 def gathered(notes: Sequence[tuple[str, list[str]]]) -> list[str]:

@@ -10,8 +10,8 @@ from pytest_connections.results.measure import by_slice, measures, metric_measur
 from pytest_connections.results.run import Against, Arm, Case, Comparison, headline_of
 from pytest_connections.results.stats import classes, fixed
 from pytest_connections.results.stats.inference import FixedSample, PairedScore, inference_for
-from pytest_connections.results.stats.measures import GIVE_IT_FOR_EVERY_CASE, Mean, Measure, by_example
-from pytest_connections.results.wording import counted, read_number
+from pytest_connections.results.stats.measures import Mean, Measure, by_example
+from pytest_connections.results.wording import read_number
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def compare_one(
         margin: A drop of this size or less is not a regression.
         inference: The statistics to use, if not those of the pairing's arm.
     """
-    before, after = pairing.before, pairing.after
+    before, after = _with_true_scores(pairing), pairing.after
     arm = _observed_on_both_sides(pairing)
     headline = paired(metric_measure(arm, headline_of([*before, *after])), before, after)
     if not headline.values:
@@ -76,7 +76,9 @@ def compare_one(
     wholes = _sliceable(arm, headline)
     has_preference = bool(arm.prefer) and pairing.against is Against.BASELINE_RUN
     preferred = [preference.preferred_score(before, after)] if has_preference else []
-    others = [*wholes[1:], *watched, *preferred, *_slices(wholes)]
+    ratios = [score for score in watched if score.measure.name in arm.ratios]
+    others = [*wholes[1:], *watched, *preferred, *_slices([*wholes, *ratios])]
+    lacking = _lacking([Mean("score"), *(score.measure for score in watched)], pairing)
     changes, undecided = (inference or inference_for(arm)).compare(headline, others, alpha, margin)
 
     ids = {case.key: case.id for case in after}
@@ -90,14 +92,15 @@ def compare_one(
         gained=[ids[key] for key, move in largest_first if move > 0],
         undecided=undecided,
         preference=preference.tally(before, after) if has_preference else None,
-        lacking={score.measure.name: count for score in watched if (count := _newly_lacking(score.measure, pairing))},
+        lacking={measure.name: count for measure, count in lacking.items()},
+        remedy=next((measure.remedy for measure in lacking), ""),
     )
 
 
-def describe_lacking(comparison: Comparison) -> str:
-    """Say which numbers could not be compared because some cases no longer have them, and what to do about it."""
-    counts = [f"{name} is unknown for {counted(cases, 'case')}" for name, cases in comparison.lacking.items()]
-    return f"{', '.join(counts)} that had it before. {GIVE_IT_FOR_EVERY_CASE}"
+def _with_true_scores(pairing: Pairing) -> list[Case]:
+    """The earlier cases, without any miss whose 0 beats what answers get. Mending it would look like a drop."""
+    flattered = set(map(id, Mean("score").lacking([*pairing.before, *pairing.after])))
+    return [case for case in pairing.before if id(case) not in flattered]
 
 
 def _observed_on_both_sides(pairing: Pairing) -> Arm:
@@ -124,15 +127,15 @@ def _sliceable(arm: Arm, headline: PairedScore) -> list[PairedScore]:
 
 def _slices(wholes: Sequence[PairedScore]) -> Iterator[PairedScore]:
     """Each of these scores in each slice, apart from a slice that holds every example and so says nothing new."""
-    before, after = wholes[0].before, wholes[0].after
-    earlier = {(case.key, case.repeat): case for case in before}
-    for (name, value), cases in by_slice(after).items():
-        if len(cases) < len(after):
-            for whole in wholes:
+    for whole in wholes:
+        earlier = {(case.key, case.repeat): case for case in whole.before}
+        for (name, value), cases in by_slice(whole.after).items():
+            if len(cases) < len(whole.after):
                 yield PairedScore(whole.measure, [earlier[c.key, c.repeat] for c in cases], cases, f"{name}={value}")
 
 
-def _newly_lacking(measure: Measure, pairing: Pairing) -> int:
-    """How many cases had this number before and lack it now. A comparison of the rest would hide them."""
-    had_it = {(case.key, case.repeat) for case in measure.usable(pairing.before)}
-    return sum((case.key, case.repeat) in had_it for case in measure.lacking(pairing.after))
+def _lacking(tested: Sequence[Measure], pairing: Pairing) -> dict[Measure, int]:
+    """How many of this side's cases lack each of these numbers. A comparison of the rest would hide them."""
+    both_sides, after = [*pairing.before, *pairing.after], set(map(id, pairing.after))
+    counts = {measure: sum(id(case) in after for case in measure.lacking(both_sides)) for measure in tested}
+    return {measure: count for measure, count in counts.items() if count}

@@ -99,7 +99,7 @@ class EarlyStop:
             if found is None or found.undecided:
                 verdicts.add(Verdict.INCOMPLETE)
             else:
-                verdicts.add(Verdict.FAILED if found.regressions or found.lacking else Verdict.PASSED)
+                verdicts.add(Verdict.FAILED if found.has_failed else Verdict.PASSED)
         return verdicts
 
 

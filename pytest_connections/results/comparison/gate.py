@@ -13,7 +13,7 @@ from pytest_connections.results.comparison.baseline import (
     obstacle_to_update,
     unpaired_model,
 )
-from pytest_connections.results.comparison.compare import compare_one, describe_lacking
+from pytest_connections.results.comparison.compare import compare_one
 from pytest_connections.results.comparison.preference import PREFERRED, why_too_few_judged
 from pytest_connections.results.comparison.rescored import rescore
 from pytest_connections.results.gaps import gaps_in
@@ -102,7 +102,7 @@ class BaselineGate:
                 return
             self.notes.append(f"The old baseline {reason}.")
         # What is left of a baseline cannot pass a run, but a drop that it shows must not be saved over it unasked.
-        if comparison and (comparison.regressions or comparison.lacking or not problem):
+        if comparison and (comparison.has_failed or not problem):
             self.comparisons.append(comparison)
             self._add_check(arm, *self._outcome(arm, comparison, is_replacing))
 
@@ -123,13 +123,13 @@ class BaselineGate:
     def _outcome(self, arm: Arm, comparison: Comparison, is_replacing: bool) -> tuple[Verdict, str]:
         overall = comparison.changes[0]
         examples = counted(overall.examples, "example")
-        if not comparison.regressions and not comparison.lacking:
+        if not comparison.has_failed:
             summary = f"{overall.score} changed by {changed(overall)}{'' if overall.is_count else ' points'}"
             return Verdict.INCOMPLETE if comparison.undecided else Verdict.PASSED, f"{summary} on {examples}"
         drops = describe_drops(comparison) or describe_lacking(comparison)
         if is_replacing and self._accept_drop:
             return Verdict.PASSED, f"{drops}, which --eval-accept-drop accepts"
-        if is_replacing:
+        if is_replacing and comparison.regressions:
             return Verdict.FAILED, f"{drops}. To save that as the baseline, add --eval-accept-drop"
         return Verdict.FAILED, f"{drops} on the first {examples}" if arm.stopped_early else drops
 
@@ -156,6 +156,12 @@ def describe_drops(comparison: Comparison) -> str:
         for change in comparison.regressions
     ]
     return listed(drops, 3)
+
+
+def describe_lacking(comparison: Comparison) -> str:
+    """Say which numbers could not be compared because some cases lack them, and what to do about it."""
+    counts = [f"{name} is unknown for {counted(cases, 'case')}" for name, cases in comparison.lacking.items()]
+    return f"{', '.join(counts)}. {comparison.remedy}"
 
 
 def _why_stored_scores_mislead(arm: Arm, rescoring: Rescoring, cases: int) -> str | None:

@@ -8,7 +8,7 @@ from pytest_connections.results.judging.accuracy import accuracy
 from pytest_connections.results.measure import Estimate, estimate, measure_named
 from pytest_connections.results.run import Arm, Case, Check, CheckKind, Verdict
 from pytest_connections.results.stats.inference import inference_for
-from pytest_connections.results.stats.measures import Mean, Measure, Unit, by_example, percentile_of
+from pytest_connections.results.stats.measures import Mean, Measure, Unit, by_example, percentile_of, unscored_misses
 from pytest_connections.results.wording import counted, estimated, rate_with_interval
 
 
@@ -16,14 +16,15 @@ def judge_gates(arm: Arm, cases: Sequence[Case]) -> list[Check]:
     """A check for each of the arm's gates. Cases that errored are left out, which the caller must allow for."""
     checks = []
     for gate in map(Gate.parse, arm.gates):
-        verdict, summary = _judge(gate, arm, [case for case in cases if case.error is None and gate.covers(case)])
+        verdict, summary = _judge(gate, arm, [case for case in cases if case.error is None])
         checks.append(
             Check(kind=CheckKind.GATE, name=str(gate), task=arm.task, model=arm.model, verdict=verdict, summary=summary)
         )
     return checks
 
 
-def _judge(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
+def _judge(gate: Gate, arm: Arm, scored: list[Case]) -> tuple[Verdict, str]:
+    cases = [case for case in scored if gate.covers(case)]
     if problem := misfit(gate, arm):
         return Verdict.FAILED, problem
     if is_on_corrected_rate(gate, arm):
@@ -31,7 +32,10 @@ def _judge(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
     measure = measure_named(arm, gate.score)
     assert measure  # or it would be a misfit
     # The cases that lack a count are often the very ones that the gate is for, such as an agent that never finished.
-    if lacking := measure.lacking(cases):
+    # A negative threshold shows that the 0 given to a miss is not the worst score, even if no case was answered.
+    is_met_by_a_miss = gate.score == "score" and gate.bound < 0
+    unknown = unscored_misses(scored) if is_met_by_a_miss else measure.lacking(scored)
+    if lacking := [case for case in unknown if gate.covers(case)]:
         return Verdict.FAILED, f"unknown for {counted(len(lacking), 'case')}. {measure.remedy}".rstrip(". ")
 
     usable = measure.usable(cases)

@@ -123,7 +123,8 @@ class Comparison(BaseModel, frozen=True):
         lost: The ids of the examples whose headline score fell.
         gained: The ids of those whose headline score rose.
         undecided: Whether the arm stopped early, for another reason, before this comparison was decided.
-        lacking: For each watched count or ratio, how many cases had it before and lack it now.
+        lacking: For each tested number that some of this side's cases lack, how many do.
+        remedy: What the user can do about those.
         differences: What differs in how the two sides were played.
         unrecorded: What one side does not record, and so may differ unseen.
         rescoring: How the baseline's side was scored.
@@ -144,6 +145,7 @@ class Comparison(BaseModel, frozen=True):
     gained: list[str]
     undecided: bool = False
     lacking: dict[str, int] = {}
+    remedy: str = ""
     differences: list[str] = []
     unrecorded: list[str] = []
     rescoring: Rescoring = Rescoring()
@@ -163,3 +165,8 @@ class Comparison(BaseModel, frozen=True):
     def regressions(self) -> list[Change]:
         """The changes that fail it."""
         return [change for change in self.changes if change.regressed]
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it shows a drop, or could be hiding one among the cases that lack a number."""
+        return bool(self.regressions or self.lacking)

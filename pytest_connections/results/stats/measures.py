@@ -13,14 +13,14 @@ from enum import StrEnum
 from statistics import fmean
 from typing import NamedTuple
 
+from pytest_connections.results.answers import UNSCORED_MISS
 from pytest_connections.results.run import Case
 from pytest_connections.results.stats import classes, fixed, permutation, ratios
 from pytest_connections.results.stats.fixed import Interval
 from pytest_connections.results.stats.ratios import Part
 
-GIVE_IT_FOR_EVERY_CASE = (
-    "Have the metric give it for every case. To be called when the model gives no answer, with the prediction None, "
-    "the metric needs a `transcript` parameter"
+_HOW_TO_SEE_MISSES = (
+    "To be called when the model gives no answer, with the prediction None, the metric needs a `transcript` parameter"
 )
 
 
@@ -47,6 +47,11 @@ def by_example(cases: Iterable[Case]) -> dict[str, list[Case]]:
     for case in cases:
         grouped[case.key].append(case)
     return grouped
+
+
+def unscored_misses(cases: Iterable[Case]) -> list[Case]:
+    """The cases in which the model gave no answer, and which were given 0 without asking the metric."""
+    return [case for case in cases if case.answer_id == UNSCORED_MISS]
 
 
 @dataclass(frozen=True)
@@ -81,14 +86,14 @@ class Measure(ABC):
         """Test for a change for the worse. The two sides hold the same examples and repeats, in the same order."""
 
     def lacking(self, cases: Sequence[Case]) -> list[Case]:
-        """The scored cases that are not usable and ought to be, so that a value of the rest could hide the worst."""
+        """The scored cases that have no true number and ought to, so that the value could hide the worst."""
         usable = set(map(id, self.usable(cases)))
         return [case for case in cases if case.error is None and id(case) not in usable]
 
     @property
     def remedy(self) -> str:
         """What a user can do about cases that lack it."""
-        return GIVE_IT_FOR_EVERY_CASE
+        return f"Have the metric give it for every case. {_HOW_TO_SEE_MISSES}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +115,16 @@ class Mean(Measure):
         return [case for case in cases if case.error is None and self.read(case) is not None]
 
     def lacking(self, cases: Sequence[Case]) -> list[Case]:
-        return [] if self.is_score else super().lacking(cases)
+        if not self.is_score:
+            return super().lacking(cases)
+        # The 0 that a miss is given stands for the worst score. Among negative scores it would be a reward.
+        return unscored_misses(cases) if any(round(number, 6) < 0 for number in self.numbers(cases)) else []
+
+    @property
+    def remedy(self) -> str:
+        if not self.is_score:
+            return super().remedy
+        return f"A miss counts as 0, and scores can be lower, so have the metric score misses. {_HOW_TO_SEE_MISSES}"
 
     def numbers(self, cases: Iterable[Case]) -> list[float]:
         """Each case's own number."""
