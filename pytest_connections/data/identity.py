@@ -70,7 +70,7 @@ def _content_of(value: Any) -> Any:
     if isinstance(value, type | FunctionType | BuiltinFunctionType | MethodType | ModuleType | Iterator):
         raise _NoContent
     if isinstance(value, BaseModel):
-        return _content_of(value.model_dump(by_alias=True))
+        return _content_of(value.model_dump(by_alias=True, serialize_as_any=True))
     if dataclasses.is_dataclass(value):
         return {field.name: _content_of(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if type(value).__module__.startswith("pandas") and hasattr(value, "to_csv"):
@@ -89,5 +89,5 @@ def _state_of(value: Any) -> Any:
     except (TypeError, ValueError):
         raise _NoContent from None
     if len(arguments) == 1 and arguments[0] is type(value):  # an ordinary object, whose state is its attributes
-        return rest[0] or {}
+        return [type(value).__qualname__, rest[0] or {}]
     return [arguments, *rest]

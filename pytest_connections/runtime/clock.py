@@ -37,6 +37,7 @@ class Clock:
         self._turns_held: Counter[object] = Counter()
         self._deadlines: list[float] = []
         self._replies_due: list[float] = []
+        self._waits_with_a_limit = 0
         self._watches_the_time = False
         self._waits_without_limit = False
         self._lock = threading.RLock()
@@ -101,9 +102,10 @@ class Clock:
         due = asked + seconds
         with self._lock:
             self._replies_due.append(due)
+            has_a_timer_running = self._waits_with_a_limit > 0
         while not self.has_ended and self.now() < due:
             with self._lock:
-                if not self._may_be_racing(is_async):
+                if not (has_a_timer_running or self._may_be_racing(is_async)):
                     self._skip_to(due)
                 elif not was_stored and self._stopped_at is None:
                     self._skip_time_already_spent(asked)
@@ -127,11 +129,17 @@ class Clock:
                 return attempt(None)
             finally:
                 self._waits_without_limit &= not self.is_on_its_thread
-        deadline = self.set_deadline(timeout)
-        is_over = attempt(timeout)
-        while not is_over and self.now() < deadline:
-            is_over = attempt(_TICK)
-        return is_over
+        with self._lock:
+            deadline = self.set_deadline(timeout)
+            self._waits_with_a_limit += 1
+        try:
+            is_over = attempt(timeout)
+            while not is_over and self.now() < deadline:
+                is_over = attempt(_TICK)
+            return is_over
+        finally:
+            with self._lock:
+                self._waits_with_a_limit -= 1
 
     def read_offset(self) -> float:
         """How far this clock is ahead of the real one, for a program that reads the time."""

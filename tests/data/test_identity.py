@@ -44,6 +44,14 @@ class Place(pydantic.BaseModel):
     since: datetime.date
 
 
+class Hotel(Place):
+    stars: int
+
+
+class Trip(pydantic.BaseModel):
+    to: Place
+
+
 def with_middle(number):
     values = np.zeros(2001)
     values[1000] = number
@@ -65,6 +73,8 @@ def task_of(*inputs, **fields):
         Slotted,
         lambda n: Order([{"document": Brief(n)}]),
         lambda n: Fraction(n, 7),
+        lambda n: Trip(to=Hotel(city="Oslo", since="2020-01-01", stars=n)),
+        lambda n: type(f"Kind{n}", (Brief,), {})("the same text"),
     ],
 )
 def test_inputs_that_print_alike_are_told_apart_and_equal_ones_count_once(make):

@@ -103,6 +103,14 @@ def in_nanoseconds(predict, question, seconds):
     return prediction if perf_counter_ns() - started < seconds * 1e9 else None
 
 
+def watchdog(predict, question, seconds):
+    is_late = threading.Event()
+    (timer := threading.Timer(seconds, is_late.set)).start()
+    prediction = predict(question=question)
+    timer.cancel()
+    return None if is_late.is_set() else prediction
+
+
 def wait_for(predict, question, seconds):
     async def ask():
         with contextlib.suppress(TimeoutError):
@@ -121,6 +129,7 @@ DEADLINES = [
     looking_at_the_time,
     with_an_imported_clock,
     in_nanoseconds,
+    watchdog,
     wait_for,
 ]
 
