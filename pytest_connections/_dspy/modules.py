@@ -1,4 +1,4 @@
-"""What DSPy's own modules do when the model fails them, and how they are put together."""
+"""Reads the internals of DSPy's modules, and patches those that would carry state from one case to another."""
 
 import asyncio
 import copy
@@ -19,14 +19,17 @@ _REACT_GAVE_UP = "ReAct failed to produce final outputs after "
 
 
 def react_gave_up(error: BaseException) -> str | None:
-    """Why, if this is the `ValueError` of a ReAct that got no answer out of the model."""
+    """If this is the error of a ReAct that got no answer from the model, return its reason. Otherwise return None.
+
+    DSPy raises a plain `ValueError` for it, so only the message tells it from an error in the user's code.
+    """
     if isinstance(error, ValueError) and str(error).startswith(_REACT_GAVE_UP):
         return str(error).removeprefix(_REACT_GAVE_UP).partition(":")[0]
     return None
 
 
 def parallel_gave_up(error: BaseException) -> bool:
-    """Whether `dspy.Parallel` has had more errors than it allows."""
+    """Whether this is the plain `Exception` that `dspy.Parallel` raises after more errors than it allows."""
     return type(error) is Exception and str(error).startswith("Execution cancelled due to errors")
 
 
@@ -42,7 +45,7 @@ def calling_module() -> dspy.Module | None:
 
 
 def name_of_predictor(predictor: dspy.Module | None, names: Mapping[str, str]) -> str:
-    """Its name in the program, from `predictor_names`, or else that of its signature."""
+    """Return a predictor's name from `names`, a result of `predictor_names`, or else the name of its signature."""
     if predictor is None:
         return ""
     signature = getattr(predictor, "signature", type(predictor))
@@ -50,14 +53,14 @@ def name_of_predictor(predictor: dspy.Module | None, names: Mapping[str, str]) -
 
 
 def is_async(module: dspy.Module) -> bool:
-    """Whether it can only be called as `await module.acall(…)`."""
+    """Whether a module can only be called as `await module.acall(…)`."""
     kind = type(module)
     has_sync_form = hasattr(kind, "forward") or "forward" in vars(module) or kind.__call__ is not dspy.Module.__call__
     return hasattr(kind, "aforward") and not has_sync_form
 
 
 def is_history_entry(entry: object) -> bool:
-    """Whether it is DSPy's record of a call, which it appends to the `history` of each module that is running."""
+    """Whether a value is DSPy's record of a call, which it appends to the `history` of each running module."""
     return type(entry) is dict and "uuid" in entry and "request" in entry
 
 
@@ -83,6 +86,8 @@ def modules_fit_for_sharing(on_async_tool: Callable[[str], None], current_play: 
 
 
 def _on_a_copy(forward: Callable[..., Any], emptied: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """Wrap `forward` to run on a shallow copy of its module, in which the lists named in `emptied` start empty."""
+
     @functools.wraps(forward)
     def forward_on_a_copy(module: Any, /, *args: Any, **kwargs: Any) -> Any:
         twin = copy.copy(module)
@@ -109,9 +114,10 @@ def _limiter_of(play: object) -> Any:
 
 
 class _ToolSettings:
-    """Stands in for DSPy's settings in its tool module, which reads just one, and only on meeting an async tool.
+    """Stands in for `dspy.settings` in DSPy's tool module, to learn when sync code calls an async tool.
 
-    A wrapper around the tool's call would show in the tracebacks that ReAct sends to the model.
+    That module reads only one setting, and only at that moment. A wrapper around the tool's call could not be used,
+    because it would show in the tracebacks that ReAct sends to the model.
     """
 
     def __init__(self, on_async_tool: Callable[[str], None]) -> None:
@@ -119,6 +125,7 @@ class _ToolSettings:
 
     @property
     def allow_tool_async_sync_conversion(self) -> bool:
+        """DSPy's setting. If it is off, the call is about to fail, and the tool is reported."""
         if not dspy.settings.allow_tool_async_sync_conversion:
             call = sys._getframe(1).f_locals
             call["result"].close()  # or Python would warn that the coroutine was never awaited

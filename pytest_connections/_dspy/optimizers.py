@@ -1,6 +1,7 @@
-"""The non-public DSPy names that optimize/ builds on. Its MIPROv2 classes also override that class's steps.
+"""The non-public DSPy names that optimize/ builds on.
 
-They bring in all of DSPy's optimizers, and IPython if it is there, so a run that compiles nothing must not import this.
+Importing them loads all of DSPy's optimizers, and IPython if it is installed, which is slow. So a run that compiles
+nothing must not import this module.
 """
 
 from dspy.propose import GroundedProposer

@@ -16,7 +16,7 @@ import dspy
 
 from pytest_connections._util.patches import replaced
 
-# ReAct gives its answer by calling this function as a tool. That is how it returns, and no act of the agent's.
+# ReAct gives its answer by calling this function as a tool. It is not one of the agent's own tool calls.
 _REACT_SUBMIT = "ReAct._make_submit_tool.<locals>.submit"
 
 
@@ -51,21 +51,27 @@ def tools_observed(find_observer: FindObserver) -> Iterator[None]:
     """Report tool calls to the observer of the running code, if it has one."""
     tool, request = dspy.Tool, dspy.ToolCalls.ToolCall
     with (
-        replaced(tool, __call__=_call(tool.__call__, find_observer), acall=_acall(tool.acall, find_observer)),
-        replaced(request, execute=_execute(request.execute, find_observer)),
-        replaced(dspy.Predict, _forward_postprocess=_postprocess(dspy.Predict._forward_postprocess, find_observer)),
+        replaced(
+            tool,
+            __call__=_observed_call(tool.__call__, find_observer),
+            acall=_observed_acall(tool.acall, find_observer),
+        ),
+        replaced(request, execute=_observed_execute(request.execute, find_observer)),
+        replaced(
+            dspy.Predict, _forward_postprocess=_observed_postprocess(dspy.Predict._forward_postprocess, find_observer)
+        ),
     ):
         yield
 
 
-def _call(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..., Any]:
+def _observed_call(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..., Any]:
     @functools.wraps(stock)
     def call(tool: dspy.Tool, /, *args: Any, **kwargs: Any) -> Any:
-        run = _start(tool, kwargs, find_observer())
+        run = _report_start(tool, kwargs, find_observer())
         try:
             result = stock(tool, *args, **kwargs)
         except BaseException as error:
-            _fail(run, error)
+            _report_failure(run, error)
             raise
         if run:
             run.returned(result)
@@ -74,14 +80,14 @@ def _call(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..
     return call
 
 
-def _acall(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..., Any]:
+def _observed_acall(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..., Any]:
     @functools.wraps(stock)
     async def acall(tool: dspy.Tool, /, *args: Any, **kwargs: Any) -> Any:
-        run = _start(tool, kwargs, find_observer())
+        run = _report_start(tool, kwargs, find_observer())
         try:
             result = await stock(tool, *args, **kwargs)
         except BaseException as error:
-            _fail(run, error)
+            _report_failure(run, error)
             raise
         if run:
             run.returned(result)
@@ -90,7 +96,7 @@ def _acall(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[.
     return acall
 
 
-def _execute(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..., Any]:
+def _observed_execute(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..., Any]:
     """Wraps `ToolCall.execute`, which runs the plain function behind a model's request."""
 
     @functools.wraps(stock)
@@ -104,7 +110,7 @@ def _execute(stock: Callable[..., Any], find_observer: FindObserver) -> Callable
         try:
             result = stock(request, functions)
         except BaseException as error:
-            _fail(run, error, reason=error.__cause__)
+            _report_failure(run, error, reason=error.__cause__)
             raise
         if run and not inspect.isawaitable(result):
             run.returned(result)
@@ -113,13 +119,13 @@ def _execute(stock: Callable[..., Any], find_observer: FindObserver) -> Callable
     return execute
 
 
-def _start(tool: dspy.Tool, args: Mapping[str, Any], observer: ToolObserver | None) -> ToolRun | None:
+def _report_start(tool: dspy.Tool, args: Mapping[str, Any], observer: ToolObserver | None) -> ToolRun | None:
     if observer is None or getattr(tool.func, "__qualname__", "") == _REACT_SUBMIT:
         return None
     return observer.tool_started(tool.name, args)
 
 
-def _fail(run: ToolRun | None, error: BaseException, reason: BaseException | None = None) -> None:
+def _report_failure(run: ToolRun | None, error: BaseException, reason: BaseException | None = None) -> None:
     """Report an error that a wrapper caught, and take the wrapper's frame out of it. A bare `raise` adds none."""
     if error.__traceback__:
         error.__traceback__ = error.__traceback__.tb_next
@@ -128,7 +134,7 @@ def _fail(run: ToolRun | None, error: BaseException, reason: BaseException | Non
         run.failed(f"{type(reason).__name__}: {reason}")
 
 
-def _postprocess(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..., Any]:
+def _observed_postprocess(stock: Callable[..., Any], find_observer: FindObserver) -> Callable[..., Any]:
     """Wraps the step at which a predictor has its outputs. Native calls and those in a field look alike there."""
 
     @functools.wraps(stock)
@@ -158,7 +164,11 @@ def _react_behind(predictor: dspy.Predict) -> dspy.ReAct | None:
 
 
 def _report_unknown_tools(react: dspy.ReAct, requests: list[Any], observer: ToolObserver) -> None:
-    """ReAct runs its tools as `dspy.Tool`s, which report themselves. It drops those asked for after its last turn."""
+    """Report ReAct's requests for tools that it does not have.
+
+    Its other requests need no report here: it runs them as `dspy.Tool`s, which report themselves, or it drops them
+    because they came after its last turn.
+    """
     for request in requests:
         if request.name not in react.tools:
             observer.tool_started(request.name, request.args).failed(f"Unknown tool: {request.name}")

@@ -5,5 +5,5 @@ import json
 
 
 def fingerprint(*parts: object) -> str:
-    """A short name for JSON data, the same on every machine."""
+    """Return a short hash of JSON data, which is the same on every machine."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,6 +1,7 @@
 """Rewrites the pytest flags that a message names as the keywords of `evaluate()`.
 
 Every message is written once, with flags. `evaluate()` passes each through `with_keywords` before its user sees it.
+This changes only how a message reads: nothing is decided by the result.
 """
 
 import re

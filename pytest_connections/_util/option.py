@@ -11,11 +11,19 @@ from pytest_connections._util.errors import UsageError
 
 @dataclass(frozen=True)
 class Option:
-    """`Option("max_cost", …)` is `--eval-max-cost`, the config's `eval_max_cost`, and `max_cost=`.
+    """An option, defined once for the command line, pytest's config and `evaluate()`.
 
-    `parse` turns text into the value, and raises a `ValueError` that says what it takes. With no `metavar`, the
-    option is a switch. `many` options can be repeated. A `short` one also answers to its name without `eval-`.
-    One that is not `in_config` has no config key, so it must be given for each run.
+    `Option("max_cost", …)` is the flag `--eval-max-cost`, the config key `eval_max_cost` and the keyword `max_cost=`.
+
+    Args:
+        name: Its name as a keyword.
+        metavar: What stands for its value in `--help`, such as "USD". With "", the option is a switch.
+        help: Its description in `--help`.
+        parse: Turns text into the value. For bad text it raises a `ValueError` whose message completes the sentence
+            "--eval-max-cost takes …", such as "a number above 0".
+        many: Whether it can be repeated. Its value is then a tuple.
+        short: Whether its flag also works without `eval-`, as `--model` does.
+        in_config: Whether it has a config key. Without one, it must be given for each run.
     """
 
     name: str
@@ -28,20 +36,27 @@ class Option:
 
     @property
     def key(self) -> str:
+        """Its key in pytest's config, such as `eval_max_cost`."""
         return f"eval_{self.name}"
 
     @property
     def flag(self) -> str:
+        """Its flag on the command line, such as `--eval-max-cost`."""
         return f"--{self.key.replace('_', '-')}"
 
     def read(self, given: Any, folder: Path) -> Any:
-        """The value of what was typed, configured or passed. A relative path starts from `folder`."""
+        """Return the option's value. Raises `UsageError` if it cannot be parsed.
+
+        Args:
+            given: What was typed, configured, or passed to `evaluate()`.
+            folder: Where a relative path starts from.
+        """
         if not self.metavar:
             return str(given).lower() in ("true", "1", "yes", "on")
         if not self.many:
             return self._read_one(given, folder)
         if isinstance(given, dict):
-            given = [f"{key}={_text(value)}" for key, value in given.items()]
+            given = [f"{key}={_as_typed(value)}" for key, value in given.items()]
         return tuple(self._read_one(each, folder) for each in (given if isinstance(given, list | tuple) else [given]))
 
     def _read_one(self, given: Any, folder: Path) -> Any:
@@ -59,7 +74,8 @@ class Option:
         return folder / value.expanduser() if isinstance(value, Path) else value
 
 
-def _text(value: object) -> str:
+def _as_typed(value: object) -> str:
+    """Write a Python value as it would be typed on the command line."""
 
     if isinstance(value, tuple):
         return ",".join(map(str, value))

@@ -1,4 +1,4 @@
-"""Attributes that are replaced for a while."""
+"""Temporary patches."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def replaced(owner: object, **attributes: object) -> Iterator[None]:
+    """Set these attributes of `owner` for the length of the block, and then restore them."""
     before = {name: getattr(owner, name) for name in attributes}
     for name, value in attributes.items():
         setattr(owner, name, value)

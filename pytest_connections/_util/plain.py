@@ -1,4 +1,4 @@
-"""Any value of a user's as JSON data, the same in every process."""
+"""Turns any value of a user's into JSON data, with the same result in every process."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from pytest_connections._util.writing import encodable
 
 
 def plain(value: object) -> Any:
-    """The value as JSON data to show. An object stands as its `repr`, or as its attributes if it has none."""
+    """Return a value as JSON data for display. An object becomes its own `repr`, or its attributes if it has none."""
     try:
         data = to_jsonable_python(value, bytes_mode="base64", fallback=_plain_object)
     except ValueError:  # its objects refer to each other in a circle
@@ -21,7 +21,7 @@ def plain(value: object) -> Any:
 
 
 def _storable(data: Any) -> Any:
-    """The data without what JSON in UTF-8 cannot hold: lone surrogates, NaN and infinity."""
+    """Replace what JSON in UTF-8 cannot hold: lone surrogates, NaN and infinity."""
     if isinstance(data, str):
         return encodable(data)
     if isinstance(data, dict):

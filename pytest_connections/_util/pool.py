@@ -1,6 +1,7 @@
-"""Threads and an event loop. Unlike `ThreadPoolExecutor`'s, they do not hold up the exit after Ctrl-C.
+"""Runs work on threads, and async code on one shared event loop.
 
-A job runs in the context that it was submitted from, so `dspy.context` reaches it.
+The threads are daemons, so unlike those of `ThreadPoolExecutor` they do not hold up the exit after Ctrl-C. Work runs in
+the context that it was submitted from, so `dspy.context` reaches it.
 """
 
 import asyncio
@@ -16,6 +17,9 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _Job = tuple[Future[Any], contextvars.Context, Callable[[], Any]]
+
+_LOOP_LOCK = threading.Lock()
+_MOST_THREADS_OF_THE_LOOP = 512
 
 
 class Pool:
@@ -35,7 +39,7 @@ class Pool:
         with self._lock:
             if self._threads < self._size:
                 self._threads += 1
-                _start(self._work)
+                _start_thread(self._work)
         return future
 
     def close(self) -> None:
@@ -46,6 +50,7 @@ class Pool:
                 self._jobs.put((-float("inf"), next(self._order), None))
 
     def _work(self) -> None:
+        """Run jobs from the queue, until `close` puts a None there."""
         while job := self._jobs.get()[2]:
             future, context, work = job
             context.run(run_into, future, work)
@@ -55,7 +60,7 @@ def in_a_thread(job: Callable[[], T]) -> Future[T]:
     """Start a job on a thread of its own."""
     future: Future[T] = Future()
     context = contextvars.copy_context()
-    _start(lambda: context.run(run_into, future, job))
+    _start_thread(lambda: context.run(run_into, future, job))
     return future
 
 
@@ -69,7 +74,10 @@ def run_into(future: Future[T], job: Callable[[], T]) -> None:
 
 
 def awaited(awaitable: Awaitable[T]) -> T:
-    """Wait for async code. All cases share one loop, and so their semaphores and clients, as in a server."""
+    """Run async code from sync code, and return its result.
+
+    All cases share one event loop, so they can share semaphores and clients, as the requests in a server do.
+    """
     outcome: Future[T] = Future()
 
     async def wait() -> None:
@@ -84,19 +92,15 @@ def awaited(awaitable: Awaitable[T]) -> T:
     return outcome.result()
 
 
-_LOOP_LOCK = threading.Lock()
-_MOST_THREADS_OF_THE_LOOP = 512
-
-
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     # The default has a few threads for each core, and cases that use `asyncio.to_thread` would queue for them.
     loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS_OF_THE_LOOP))
-    _start(loop.run_forever)
+    _start_thread(loop.run_forever)
     return loop
 
 
-def _start(work: Callable[[], object]) -> None:
-    # From an empty context, since the thread is not the starting case's.
+def _start_thread(work: Callable[[], object]) -> None:
+    # The thread starts from an empty context, because it does not belong to the case that happens to start it.
     contextvars.Context().run(threading.Thread(target=work, name="eval", daemon=True).start)

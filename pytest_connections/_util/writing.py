@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def encodable(text: str) -> str:
-    """Text without lone surrogates, which JSON lets in but no file, database or request can hold."""
+    """Replace the lone surrogates in a text. JSON can carry them, but a file, database or request cannot."""
     if text.isascii():
         return text
     clean = text.encode(errors="replace").decode()

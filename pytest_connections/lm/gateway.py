@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, ParamSpec
 
 import dspy
 from dspy.lm15 import Message, Request
@@ -31,6 +31,8 @@ from pytest_connections.lm.store.database import StoreError
 from pytest_connections.lm.store.reuse import StoredReplies
 from pytest_connections.lm.store.serialize import RequestKey, request_key, to_data
 from pytest_connections.results.wording import counted
+
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -118,15 +120,17 @@ class Gateway:
         if request.model != route.lm.model:
             request = replace(request, model=route.lm.model)
         if route.is_local:
-            return self._run_call(partial(self._caller.call_locally, route, request), options)
+            self._allow_call(options)
+            return _off_the_main_thread(self._caller.call_locally)(route, request)
         if request.config.extensions:  # LiteLLM's credentials travel in these.
             self.secrets.add_settings(request.config.extensions)
         key = request_key(route.endpoint, route.lm.model_type, request, sample)
         with self._stopping_if_the_store_fails():
             self._sender.resume(route)
-            reply = self._reuse(route, key, options) or self._run_call(
-                partial(self._buy, route, request, key, options), options
-            )
+            reply = self._reuse(route, key, options)
+            if reply is None:
+                self._allow_call(options)
+                reply = _off_the_main_thread(self._buy)(route, request, key, options)
         if reply.cost is None:
             self._notices.note(f"The cost of {route.name} is unknown. Set --eval-price to count it.")
         return reply
@@ -232,14 +236,11 @@ class Gateway:
             self._caller.charge(reply.usage)
         return reply
 
-    def _run_call(self, call: Callable[[], Reply], options: CallOptions) -> Reply:
-        """Run a call, unless this caller may only reuse replies. Ctrl-C on the main thread would lose its reply."""
+    def _allow_call(self, options: CallOptions) -> None:
+        """Note that a request needs a call. Raises `Stopped` if this caller may only reuse replies."""
         if options.only_stored:
             raise Stopped(StopCause.NOT_NEEDED, "it is not in the estimate's pilot")
         self.has_called = not self.policy.offline
-        if threading.current_thread() is threading.main_thread():
-            return in_a_thread(call).result()
-        return call()
 
     def _buy(self, route: Route, request: Request, key: RequestKey, options: CallOptions) -> Reply:
         """Pay for a reply that the store does not have."""
@@ -261,3 +262,10 @@ class Gateway:
         claim = stored.claims.claim(key.exact, route.deadline, partial(self._caller.check_running, route))
         with self._sender.waiting(route), claim:
             return self._reuse(route, key, options) or self._sender.send(route, request, key, options.turn)
+
+
+def _off_the_main_thread(call: Callable[P, Reply]) -> Callable[P, Reply]:
+    """Return `call`, made to run on another thread if this is the main one, where Ctrl-C would lose its reply."""
+    if threading.current_thread() is not threading.main_thread():
+        return call
+    return lambda *args, **kwargs: in_a_thread(partial(call, *args, **kwargs)).result()

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol
 
-from pytest_connections._dspy.interception import Call, Receiver, check_in_effect, intercepted
+from pytest_connections._dspy.interception import InterceptedCall, Receiver, check_in_effect, intercepted
 from pytest_connections._dspy.modules import modules_fit_for_sharing
 from pytest_connections._dspy.tools import ToolObserver, tools_observed
 from pytest_connections._util.patches import replaced
@@ -135,10 +135,10 @@ class _StrayCallRejector:
 
     is_forked: bool
 
-    def complete(self, call: Call) -> NoReturn:
+    def complete(self, call: InterceptedCall) -> NoReturn:
         self._reject(call.lm.model)
 
-    async def acomplete(self, call: Call) -> NoReturn:
+    async def acomplete(self, call: InterceptedCall) -> NoReturn:
         self._reject(call.lm.model)
 
     def embed(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:

@@ -17,7 +17,7 @@ from typing import Any, Self
 import dspy
 from dspy.lm15 import Request, Response
 
-from pytest_connections._dspy.interception import Call
+from pytest_connections._dspy.interception import InterceptedCall
 from pytest_connections._dspy.modules import calling_module, name_of_predictor
 from pytest_connections._util.pool import in_a_thread
 from pytest_connections.lm.gateway import CallOptions, Gateway
@@ -271,7 +271,7 @@ class _CallRole:
         if self.asker is not Asker.TEST:
             self.log.refuse(_ASYNC_TOOL.format(name=name))
 
-    def complete(self, call: Call, entries: list[LoggedCall] | None = None) -> list[Response]:
+    def complete(self, call: InterceptedCall, entries: list[LoggedCall] | None = None) -> list[Response]:
         """Answer each request of a call. An async call comes with the `entries` that it has already logged."""
         log, is_async = self.log, entries is not None
         entries = entries or self._log_requests(call)
@@ -295,7 +295,7 @@ class _CallRole:
                 log.play.tool_requested(asked.name, asked.input, asked.id)
         return responses
 
-    async def acomplete(self, call: Call) -> list[Response]:
+    async def acomplete(self, call: InterceptedCall) -> list[Response]:
         # Shielded, because a call that the program stops waiting for is paid for all the same.
         return await asyncio.shield(
             asyncio.wrap_future(in_a_thread(partial(self.complete, call, self._log_requests(call))))
@@ -313,7 +313,7 @@ class _CallRole:
     async def aembed(self, model: str, settings: Mapping[str, Any], texts: list[str]) -> list[list[float]]:
         return await asyncio.wrap_future(in_a_thread(partial(self.embed, model, settings, texts, is_async=True)))
 
-    def _log_requests(self, call: Call) -> list[LoggedCall]:
+    def _log_requests(self, call: InterceptedCall) -> list[LoggedCall]:
         predictor = calling_module()
         if self.log.before_call:
             self.log.before_call(predictor)
@@ -330,7 +330,7 @@ class _CallRole:
         _LAST_CALL.set(entries[-1])
         return entries
 
-    def _sample(self, call: Call, route: Route, index: int) -> list[object]:
+    def _sample(self, call: InterceptedCall, route: Route, index: int) -> list[object]:
         """What tells this reply from other replies to the same request."""
         sample = [self.log.repeat, call.rollout_id, index]
         if not call.may_be_cached and not route.is_local:  # without DSPy's cache, asking twice gives two replies
@@ -339,7 +339,7 @@ class _CallRole:
             self.log.times_asked[asked] += 1
         return sample
 
-    def _route(self, call: Call) -> Route:
+    def _route(self, call: InterceptedCall) -> Route:
         if call.lm.model == _NO_JUDGE:
             raise self.log.refuse(
                 "The metric calls a model, and has none: the model under test must not mark itself. "
