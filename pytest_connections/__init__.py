@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from pytest_connections.results.view import Row as Row
     from pytest_connections.results.view import View as View
     from pytest_connections.runtime.conversation import Conversation as Conversation
-    from pytest_connections.snapshots.program import export_program as export_program
+    from pytest_connections.snapshots.export import export_program as export_program
     from pytest_connections.snapshots.program import load_program as load_program
     from pytest_connections.task import Task as Task
 
@@ -47,7 +47,7 @@ _MODULES = {
     "View": "results.view",
     "Words": "results.run",
     "evaluate": "api",
-    "export_program": "snapshots.program",
+    "export_program": "snapshots.export",
     "judge_task": "metrics.judge_task",
     "load_program": "snapshots.program",
     "read_puzzles": "connections.formats",

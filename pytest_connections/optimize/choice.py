@@ -15,7 +15,7 @@ from pytest_connections.results.per_case import cost_per_case, tokens_per_case
 from pytest_connections.results.run import Arm, Case, Compile, RunnerUp, known_sum
 from pytest_connections.runtime.call_log import CallLog
 from pytest_connections.snapshots.program import SavedProgram
-from pytest_connections.snapshots.seen import not_shown
+from pytest_connections.snapshots.seen import leak_test
 
 
 def best_first(recipe: Recipe, programs: Sequence[SavedProgram], logs: Sequence[CallLog], pool: Pool) -> list[int]:
@@ -25,8 +25,8 @@ def best_first(recipe: Recipe, programs: Sequence[SavedProgram], logs: Sequence[
         logs: For each program, the log that gets its calls.
     """
     task = recipe.task
-    is_fair = not_shown(task, [prompt for saved in programs for prompt in saved.predictors.values()])
-    examples = [sample.example.copy() for sample in recipe.split.validation if is_fair(sample.example)]
+    is_leaked = leak_test(task, [prompt for saved in programs for prompt in saved.predictors.values()])
+    examples = [sample.example.copy() for sample in recipe.split.validation if not is_leaked(sample.example)]
     scores = [_mean_score(recipe, saved, examples, log, pool) for saved, log in zip(programs, logs, strict=True)]
     return sorted(range(len(programs)), key=lambda position: (-scores[position], programs[position].tokens))
 

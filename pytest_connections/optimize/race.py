@@ -18,7 +18,7 @@ from pytest_connections.optimize.mipro import TRIALS, URGENT, ParallelMIPROv2, n
 from pytest_connections.optimize.workload import race_plays, survey_plays, wins_wanted
 from pytest_connections.runtime.call_log import current_log
 from pytest_connections.snapshots.program import SavedProgram
-from pytest_connections.snapshots.seen import not_shown
+from pytest_connections.snapshots.seen import leak_test
 
 MOST_CANDIDATES = 200
 TIE_BREAK = 0.1  # the weight of a task's finer scores, beside 1 for its main one
@@ -165,8 +165,8 @@ class Race(ParallelMIPROv2):
         # A predictor may take only some of an example's inputs, so that its demo would not be recognised.
         demos = {id(demo) for options in self._options for demos in options.demo_sets for demo in demos}
         spare = [example for example in self._trainset[len(self._attempts) :] if id(example) not in demos]
-        is_fair = not_shown(self._task, prompts)
-        return [example for example in [*valset, *spare] if is_fair(example)]
+        is_leaked = leak_test(self._task, prompts)
+        return [example for example in [*valset, *spare] if not is_leaked(example)]
 
     def _worth(self, program: dspy.Module, example: dspy.Example, *, is_source: bool) -> float | None:
         """The score of one play, with the task's finer scores to break ties. None if the prompt does not fit."""

@@ -35,7 +35,7 @@ def split(task: Task, seed: int, sizes: Sizes | None) -> Split:
     divide = _own_parts if any(sample.part for sample in order) else _drawn_parts
     train, validation, rest, most = divide(task, order, sizes)
     seen = Seen.of(task, train + validation)
-    held_out = SavedProgram.of(task.module).unseen(task, seen.rest(task, rest))
+    held_out = SavedProgram.of(task.module).unseen(task, seen.unseen(task, rest))
     if not held_out:
         raise UsageError(
             f"--optimize has nothing to hold out: the other examples of {task.name} are near copies of those "

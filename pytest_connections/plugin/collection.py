@@ -19,6 +19,7 @@ from pytest_connections.plugin.case import EvalCase
 from pytest_connections.plugin.start import start
 from pytest_connections.report.text import printable
 from pytest_connections.snapshots.folder import Snapshots
+from pytest_connections.snapshots.prompt_snapshot import PromptSnapshot
 from pytest_connections.task import Task, TaskSource
 
 
@@ -103,7 +104,7 @@ class Collection:
             named = models_of(marked.task, config) if config.model or marked.task.model else []
             files = marked.snapshots.accepted_files([given_name(lm) for lm in named])
         update = config.snapshot_update and not config.estimate
-        prompts = [marked.snapshots.prompt(file, update) for file in (None, *files)]
+        prompts = [PromptSnapshot(marked.snapshots, file, update) for file in (None, *files)]
         return [pytest.param(prompt, id=prompt.name) for prompt in prompts]
 
     def _test_id(self, job: Job) -> str:

@@ -1,7 +1,4 @@
-"""The snapshot file: what a reviewer reads comes first, and base64 and hashes stand at the end.
-
-Format 1 has the same keys, but for `evidence`, `in_every_demo`, `attachments` and `checksum`.
-"""
+"""Writes and parses a program snapshot. What a reviewer reads comes first, and base64 and hashes stand at the end."""
 
 import json
 import re
@@ -13,24 +10,28 @@ import yaml
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.results.prompts import Prompt, folded, to_yaml, unfolded
+from pytest_connections.snapshots.migration import FORMAT, migrate_program
 
-FORMAT = 2
-
+# The fields that say what the program was compiled from. The checksum covers them.
 _RECORD = ("source", "seen", "seen_parts")
-_KEY = re.compile(r"[0-9a-f]{16}")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?<!\\)[A-Za-z0-9+/]{400,}=*")
 _ATTACHMENT = re.compile(r"<attachment ([0-9a-f]{16})>")
 _CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
-_IMPLAUSIBLE = 1e-6
 
 
 def prompts_text(prompts: Mapping[str, Prompt]) -> str:
     """The instructions and demos alone, with a name in the place of each attachment."""
-    return to_yaml(_detach(prompts)[0])
+    return to_yaml(_detach_attachments(prompts)[0])
 
 
 def dump_snapshot(facts: Mapping[str, Any], prompts: Mapping[str, Prompt]) -> str:
-    predictors, attachments = _detach(prompts)
+    """The text of a snapshot file.
+
+    Args:
+        facts: The fields of a `SavedProgram`, other than its predictors.
+        prompts: Each predictor's prompt, by the predictor's name.
+    """
+    predictors, attachments = _detach_attachments(prompts)
     record = {name: facts[name] for name in _RECORD}
     heading = {name: value for name, value in facts.items() if name not in _RECORD and value}
     lines = [
@@ -44,17 +45,11 @@ def dump_snapshot(facts: Mapping[str, Any], prompts: Mapping[str, Prompt]) -> st
 
 
 def parse_snapshot(text: str) -> tuple[dict[str, Any], dict[str, Prompt]]:
-    """The facts and the prompts. A record that is not whole is refused: seen examples would be scored."""
+    """The facts and the prompts that `dump_snapshot` was given. Raises `UsageError` if the file cannot be trusted."""
     if _CONFLICT.search(text):
         raise UsageError("it holds a merge conflict. Keep one side, or run --optimize --snapshot-update")
-    data = yaml.safe_load(text)
-    if data["format"] not in (1, FORMAT):
-        raise UsageError(f"it has format {data['format']}, and this release reads up to {FORMAT}. Upgrade")
-    if data["format"] == 1:
-        is_whole = _has_all_its_keys(data)
-    else:
-        is_whole = data.get("checksum") == fingerprint({name: data.get(name) for name in _RECORD})
-    if not is_whole:
+    data = migrate_program(yaml.safe_load(text))
+    if not _has_whole_record(data):  # the program would be scored on examples that it has seen
         raise UsageError(
             "its record of the examples seen is cut short or edited. Restore it, or run --optimize --snapshot-update"
         )
@@ -63,7 +58,8 @@ def parse_snapshot(text: str) -> tuple[dict[str, Any], dict[str, Prompt]]:
     return data, unfolded(json.loads(predictors))
 
 
-def _detach(prompts: Mapping[str, Prompt]) -> tuple[dict[str, Any], dict[str, str]]:
+def _detach_attachments(prompts: Mapping[str, Prompt]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The prompts as data with a name in the place of each long base64 text, and those texts by name."""
     attachments: dict[str, str] = {}
 
     def detach(value: Any) -> Any:
@@ -80,9 +76,7 @@ def _detach(prompts: Mapping[str, Prompt]) -> tuple[dict[str, Any], dict[str, st
     return detach(folded(prompts)), attachments
 
 
-def _has_all_its_keys(data: Mapping[str, Any]) -> bool:
-    """Format 1 has no checksum, but its keys are sorted hashes, so the last of a whole list is a high one."""
-    keys = data.get("seen")
-    if not keys:
-        return False
-    return bool(_KEY.fullmatch(str(keys[-1]))) and (int(keys[-1], 16) / 16**16) ** len(keys) > _IMPLAUSIBLE
+def _has_whole_record(data: Mapping[str, Any]) -> bool:
+    if data["seen_looks_whole"] is not None:  # the file has no checksum
+        return bool(data["seen_looks_whole"])
+    return data.get("checksum") == fingerprint({name: data.get(name) for name in _RECORD})

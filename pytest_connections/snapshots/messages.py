@@ -1,6 +1,5 @@
 """The messages that each predictor of a program sends, found without a model and without running `forward`."""
 
-import re
 from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -17,25 +16,33 @@ HEADING = "# Format 2. What each predictor sends. A ‹name› stands for an inp
 SECTION = "======== "
 
 
-class _Sent(BaseException):
+class _RequestCaptured(BaseException):
     """Ends the adapter's call at the point where it would wait for a reply."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
 
 
-class _NoModel(dspy.LM):
-    """It has no native tools or reasoning, so the adapter puts all that it has to say into the messages."""
+class _CapturingLM(dspy.LM):
+    """A model that raises each request instead of answering it.
+
+    It has no native tools or reasoning, so the adapter puts all that it has to say into the messages.
+    """
 
     def __init__(self) -> None:
         super().__init__("none", engine=SimpleNamespace(complete=self.__call__))
 
     def __call__(self, request: Request, **options: Any) -> NoReturn:
-        raise _Sent(request)
+        raise _RequestCaptured(request)
 
 
 def messages_sent(program: dspy.Module, fixed_inputs: Mapping[str, Any]) -> str:
-    """A program that sets an adapter in `forward` says which by having it as `adapter`."""
+    """The text of a prompt snapshot: each message of each predictor, under a heading.
+
+    Args:
+        program: It is formatted by its `adapter` attribute if it has one, and else by DSPy's configured adapter.
+        fixed_inputs: The inputs that never vary. Other inputs are shown as placeholders.
+    """
     own = getattr(program, "adapter", None)
     adapter = own if isinstance(own, dspy.Adapter) else configured_adapter()
     sections = []
@@ -48,6 +55,7 @@ def messages_sent(program: dspy.Module, fixed_inputs: Mapping[str, Any]) -> str:
 
 
 def _messages(adapter: dspy.Adapter, predictor: dspy.Predict, inputs: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The role and the text of each message that the predictor sends for these inputs."""
     try:
         request = _request(adapter, predictor, inputs)
     except Exception as error:
@@ -61,8 +69,8 @@ def _messages(adapter: dspy.Adapter, predictor: dspy.Predict, inputs: dict[str, 
 
 def _request(adapter: dspy.Adapter, predictor: dspy.Predict, inputs: dict[str, Any]) -> Request:
     try:
-        adapter(_NoModel(), lm_kwargs={}, signature=predictor.signature, demos=predictor.demos, inputs=dict(inputs))
-    except _Sent as sent:
+        adapter(_CapturingLM(), lm_kwargs={}, signature=predictor.signature, demos=predictor.demos, inputs=dict(inputs))
+    except _RequestCaptured as sent:
         return sent.request
     raise ValueError(f"{type(adapter).__name__} called no model.")
 
@@ -75,6 +83,7 @@ def _text(parts: tuple[Any, ...]) -> str:
 
 
 def _placeholders(predictor: dspy.Predict, tools: list[dspy.Tool]) -> dict[str, Any]:
+    """A stand-in for each of the predictor's inputs."""
     inputs: dict[str, Any] = {}
     for name, field in predictor.signature.input_fields.items():
         if field.annotation is dspy.History:
@@ -89,7 +98,7 @@ def _placeholders(predictor: dspy.Predict, tools: list[dspy.Tool]) -> dict[str, 
 
 
 def _tools_for(predictor: dspy.Predict, program: dspy.Module) -> list[dspy.Tool]:
-    """An agent such as ReAct keeps its tools beside its predictor, and their descriptions are part of the prompt."""
+    """The tools of the agent, such as ReAct, that the predictor belongs to. Their descriptions are in its prompt."""
     for _, module in program.named_sub_modules():
         tools = getattr(module, "tools", None)
         if isinstance(tools, dict | list) and any(value is predictor for value in vars(module).values()):
@@ -97,16 +106,3 @@ def _tools_for(predictor: dspy.Predict, program: dspy.Module) -> list[dspy.Tool]
                 tool for tool in (tools.values() if isinstance(tools, dict) else tools) if isinstance(tool, dspy.Tool)
             ]
     return []
-
-
-def matches_format_1(stored: str, messages: str) -> bool:
-    """A file of format 1 has no heading, and has an example's values where there now are placeholders."""
-
-    def sections(text: str) -> list[str]:  # they stood in the order of the calls
-        return sorted(re.split(f"^{SECTION}", text, flags=re.MULTILINE)[1:], key=lambda each: each.partition(":")[0])
-
-    old, new = sections(stored), sections(messages)
-    patterns = [re.sub(r"‹\w+›", ".*", re.escape(section)) for section in new]
-    if stored.startswith(HEADING) or len(old) != len(new):
-        return False
-    return all(re.fullmatch(pattern, text, re.DOTALL) for pattern, text in zip(patterns, old, strict=True))

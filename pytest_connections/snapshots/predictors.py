@@ -1,4 +1,4 @@
-"""Between DSPy's predictors and their prompts as plain data."""
+"""Reads a DSPy predictor's prompt as plain data, and sets it from such data."""
 
 import json
 from contextlib import suppress
@@ -24,10 +24,12 @@ def every_predictor(program: dspy.Module) -> dict[str, dspy.Predict]:
 
 
 def signature_of(predictor: dspy.Predict) -> str:
+    """The names of a predictor's fields, as in "question -> answer"."""
     return f"{', '.join(predictor.signature.input_fields)} -> {', '.join(predictor.signature.output_fields)}"
 
 
 def prompt_of(predictor: dspy.Predict) -> Prompt:
+    """A predictor's signature, instructions and demos as plain data."""
     return Prompt(
         signature=signature_of(predictor),
         instructions=encodable(predictor.signature.instructions),
@@ -36,9 +38,12 @@ def prompt_of(predictor: dspy.Predict) -> Prompt:
 
 
 def saved_demos(demos: list[Any], signature: Any) -> list[Demo]:
-    """Only what reaches the prompt. DSPy sends no field outside the signature, and no demo that lacks a side."""
+    """The demos as JSON data, with only what reaches the prompt.
+
+    DSPy sends no field that is outside the signature, and no demo that has no input or no output.
+    """
     return [
-        {name: _saved(demo[name], field) for name, field in signature.fields.items() if name in demo}
+        {name: _to_json(demo[name], field) for name, field in signature.fields.items() if name in demo}
         for demo in demos
         if any(name in demo for name in signature.input_fields)
         and any(name in demo for name in signature.output_fields)
@@ -46,15 +51,16 @@ def saved_demos(demos: list[Any], signature: Any) -> list[Demo]:
 
 
 def set_prompt(predictor: dspy.Predict, prompt: Prompt) -> None:
+    """Give a predictor the prompt's instructions and demos, in place."""
     fields = predictor.signature.fields
     predictor.signature = predictor.signature.with_instructions(prompt.instructions)
     predictor.demos = [
-        dspy.Example({name: _loaded(demo[name], field) for name, field in fields.items() if name in demo})
+        dspy.Example({name: _from_json(demo[name], field) for name, field in fields.items() if name in demo})
         for demo in prompt.demos
     ]
 
 
-def _saved(value: object, field: FieldInfo) -> Any:
+def _to_json(value: object, field: FieldInfo) -> Any:
     """JSON data that an adapter sends just as it sends `value`."""
     data = serialize_for_json(value)
     if isinstance(data, list) and format_field_value(field, data) != format_field_value(field, value):
@@ -62,13 +68,14 @@ def _saved(value: object, field: FieldInfo) -> Any:
     return json.loads(encodable(json.dumps(data, ensure_ascii=False)))
 
 
-def _loaded(data: Any, field: FieldInfo) -> Any:
-    """A model is rebuilt where that loses nothing, since some adapters send a model and a dict differently."""
+def _from_json(data: Any, field: FieldInfo) -> Any:
+    """The value of a demo's field. A pydantic model is rebuilt, as some adapters send a dict differently."""
     kind = field.annotation
     if not isinstance(kind, type) or not issubclass(kind, BaseModel):
         return data
     if isinstance(data, str) and issubclass(kind, dspy.Type):
-        return dspy.Reasoning(content=data)  # DSPy's one type that is sent as any text given, an image's included
+        # The text is what the value was sent as. `Reasoning` is the one DSPy type that sends any text unchanged.
+        return dspy.Reasoning(content=data)
     if isinstance(data, dict):
         with suppress(TypeError, ValueError):
             model = kind.model_validate(data, by_name=True)

@@ -1,4 +1,4 @@
-"""A compiled program as data, and its way to and from a snapshot or DSPy's JSON."""
+"""`SavedProgram`, which is a compiled program as data, and how to read one from a snapshot or from DSPy's JSON."""
 
 import json
 from collections.abc import Callable
@@ -9,16 +9,13 @@ import dspy
 import yaml
 from pydantic import BaseModel
 
-from pytest_connections._dspy.formatting import get_dependency_versions
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
-from pytest_connections._util.plain import plain
-from pytest_connections._util.writing import write_whole
 from pytest_connections.results.prompts import Prompt
 from pytest_connections.runtime.prompted import with_own_predictors
-from pytest_connections.snapshots.file_format import FORMAT, dump_snapshot, parse_snapshot, prompts_text
+from pytest_connections.snapshots.file_format import dump_snapshot, parse_snapshot, prompts_text
 from pytest_connections.snapshots.predictors import every_predictor, prompt_of, saved_demos, set_prompt, signature_of
-from pytest_connections.snapshots.seen import Seen, not_shown
+from pytest_connections.snapshots.seen import Seen, leak_test
 from pytest_connections.snapshots.source import remember_loading, seen_by, source_id
 from pytest_connections.task import Sample, Task
 
@@ -26,10 +23,17 @@ M = TypeVar("M", bound=dspy.Module)
 
 
 class SavedProgram(BaseModel):
-    """The instructions and demos of a program's predictors.
+    """The instructions and demos of a program's predictors, with a record of how they were compiled.
 
-    `source` names what it was compiled from. `seen` and `seen_parts` are the examples that it must not be scored on,
-    as the keys and sketches of `Seen`. `evidence` is for reviewers, and never makes two programs differ.
+    Attributes:
+        task: The name of the task that it was compiled for.
+        rules: The variant of that task, if it has variants.
+        model: The model that it was compiled for.
+        evidence: How the compile went, for reviewers. It never makes two programs differ.
+        predictors: Each predictor's prompt, by the predictor's name.
+        source: The `source_id` of the program that it was compiled from, if that is known.
+        seen: The keys of the examples that it must not be scored on, or None if they are not known.
+        seen_parts: The sketches by which `Seen` recognises near copies of those examples.
     """
 
     task: str = ""
@@ -43,11 +47,13 @@ class SavedProgram(BaseModel):
 
     @classmethod
     def of(cls, program: dspy.Module, **facts: Any) -> Self:
+        """The prompts that a program has now. `facts` are values for the other attributes."""
         prompts = {name: prompt_of(predictor) for name, predictor in program.named_predictors()}
         return cls(predictors=prompts, **facts)
 
     @property
     def id(self) -> str:
+        """A fingerprint of the prompts. Two programs with the same one are the same program."""
         return fingerprint({name: prompt.model_dump() for name, prompt in self.predictors.items()})
 
     @property
@@ -57,25 +63,29 @@ class SavedProgram(BaseModel):
 
     @property
     def examples_seen(self) -> Seen:
+        """The examples that its compile saw."""
         return Seen(frozenset(self.seen or ()), frozenset(self.seen_parts))
 
     def having_seen(self, more: Seen) -> Self:
+        """A copy that also records the examples in `more` as seen."""
         seen = self.examples_seen | more
         return self.model_copy(update={"seen": sorted(seen.keys) or None, "seen_parts": sorted(seen.sketches)})
 
     def prompt_text(self) -> str:
+        """The instructions and demos as YAML, for reports."""
         return prompts_text(self.predictors)
 
     def dumps(self) -> str:
+        """The text of its snapshot file."""
         return dump_snapshot(self.model_dump(exclude={"predictors"}), self.predictors)
 
     def unseen(self, task: Task, samples: list[Sample]) -> list[Sample]:
         """The samples that the task's program may be scored on when it has these prompts."""
         frozen = {name: each for name, each in every_predictor(task.module).items() if name not in self.predictors}
         prompts = [*self.predictors.values(), *map(prompt_of, frozen.values())]
-        rest = (self.examples_seen | seen_by(task.module)).rest(task, samples)
-        is_fair = not_shown(task, prompts)
-        return [sample for sample in rest if is_fair(sample.example)]
+        unseen = (self.examples_seen | seen_by(task.module)).unseen(task, samples)
+        is_leaked = leak_test(task, prompts)
+        return [sample for sample in unseen if not is_leaked(sample.example)]
 
     def is_stale(self, program: dspy.Module, rules_text: str) -> bool:
         """Whether loading this would hide an edit that was made to the source since the compile."""
@@ -85,6 +95,7 @@ class SavedProgram(BaseModel):
         return self.id != SavedProgram.of(program).id
 
     def check_fits(self, program: dspy.Module) -> None:
+        """Raise `UsageError` unless the program has the same predictors, with the same fields."""
         ours = {name: prompt.signature for name, prompt in self.predictors.items()}
         theirs = {name: signature_of(predictor) for name, predictor in program.named_predictors()}
         if ours != theirs:
@@ -113,41 +124,23 @@ def load_program(path: Path | str, program: M | Callable[[], M]) -> M:
     Raises:
         ValueError: The file is damaged, or the source has changed since it was compiled.
     """
-    source = _instance_of(program)
-    saved = _read_current(Path(path), source)
-    loaded = saved.applied_to(source) if source is program else saved.load_into(_instance_of(program))
+    source = instance_of(program)
+    saved = read_unless_stale(Path(path), source)
+    loaded = saved.applied_to(source) if source is program else saved.load_into(instance_of(program))
     remember_loading(loaded, source, saved.examples_seen)
     return loaded
 
 
-def export_program(program: M | Callable[[], M], path: Path | str, *, snapshot: Path | str | None = None) -> None:
-    """Write the JSON that `program.load()` reads: the snapshot's program, or else `program` as it is.
-
-    Unlike DSPy's `save()`, it keeps the record of the examples seen, and never holds a model or its endpoint.
-    A snapshot is refused as `load_program` refuses it.
-    """
-    data = exported_data(_instance_of(program), Path(snapshot) if snapshot else None)
-    write_whole(Path(path), json.dumps(data, indent=2) + "\n")
-
-
-def exported_data(program: dspy.Module, snapshot: Path | None) -> dict[str, Any]:
-    """What `export_program` writes, as JSON data."""
-    saved = _read_current(snapshot, program) if snapshot else SavedProgram.of(program)
-    loaded = saved.applied_to(program)
-    loaded.set_lm(None)
-    facts = {"format": FORMAT} | saved.having_seen(seen_by(program)).model_dump(exclude={"predictors"})
-    metadata = {"dependency_versions": get_dependency_versions(), "pytest_connections": facts}
-    return {**plain(loaded.dump_state()), "metadata": metadata}
-
-
-def _instance_of(program: M | Callable[[], M]) -> M:
+def instance_of(program: M | Callable[[], M]) -> M:
+    """The program itself, or a new one if a class or function that makes one is given."""
     instance: M = program if isinstance(program, dspy.Module) else program()
     return instance
 
 
-def _read_current(path: Path, program: dspy.Module) -> SavedProgram:
+def read_unless_stale(path: Path, program: dspy.Module) -> SavedProgram:
+    """Read a file as `read_program` does, and raise `UsageError` if the source has changed since its compile."""
     saved = read_program(path, program)
-    # With no task to ask, the rules are those that the program holds.
+    # There is no task here to give the rules' text, so it comes from the program's own `rules` attribute.
     rules_text = getattr(getattr(program, "rules", None), "text", "") if saved.rules else ""
     if saved.is_stale(program, rules_text):
         raise UsageError(f"{staleness(path)} Run --optimize again.")
@@ -155,15 +148,22 @@ def _read_current(path: Path, program: dspy.Module) -> SavedProgram:
 
 
 def staleness(path: Path) -> str:
+    """The sentence that tells the user that a snapshot is stale."""
     return f"{path.name} is stale: the source's instructions, demos, fields or rules have changed since its compile."
 
 
 def read_program(path: Path, program: dspy.Module) -> SavedProgram:
+    """Read a snapshot, or a JSON file from DSPy's `save()`. Raises `UsageError` if it is missing or damaged.
+
+    Args:
+        path: The file. It is read as DSPy's JSON if its name ends in `.json`.
+        program: The source program, whose signatures say which fields of the demos are sent.
+    """
     try:
         text = path.read_text(encoding="utf-8-sig")
         facts, prompts = _parse_dspy_json(text, program) if path.suffix == ".json" else parse_snapshot(text)
         for name, predictor in program.named_predictors():
-            # Format 1 and DSPy's JSON also hold demos and fields that are never sent.
+            # Demos and fields that are never sent, which DSPy's JSON holds, must not make two programs differ.
             if name in prompts and prompts[name].signature == signature_of(predictor):
                 prompts[name].demos = saved_demos(prompts[name].demos, predictor.signature)
         return SavedProgram.model_validate(facts | {"predictors": prompts})

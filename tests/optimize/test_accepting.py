@@ -15,6 +15,7 @@ from pytest_connections.optimize.split import split
 from pytest_connections.report.tables.lifts import compile_table
 from pytest_connections.results.wording import dollars
 from pytest_connections.snapshots.folder import Snapshots
+from pytest_connections.snapshots.prompt_snapshot import PromptSnapshot
 from tests.optimize.quiz import answerer, finding, questions, quiz, respond
 from tests.simulated import Raw
 
@@ -46,7 +47,7 @@ def test_the_first_compile_is_written_with_its_evidence(run, folder):
         == keys(result, "compiled")
         == {each.key for each in quiz().samples} - {*snapshot["seen"]}
     )
-    Snapshots(folder, quiz()).prompt(folder / PROGRAM, update=False).assert_unchanged()
+    PromptSnapshot(Snapshots(folder, quiz()), folder / PROGRAM, update=False).assert_unchanged()
 
 
 def test_later_runs_play_the_accepted_program_on_what_it_has_not_seen(run, folder):

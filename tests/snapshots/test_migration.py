@@ -4,7 +4,6 @@ They come from the simulated provider.
 """
 
 import shutil
-from dataclasses import replace
 
 import pytest
 import yaml
@@ -13,6 +12,7 @@ from pytest_connections import Connections, ConnectionsSolver, load_program
 from pytest_connections._util.errors import SnapshotError, UsageError
 from pytest_connections.snapshots.folder import Snapshots
 from pytest_connections.snapshots.program import read_program
+from pytest_connections.snapshots.prompt_snapshot import PromptSnapshot
 from pytest_connections.snapshots.seen import Seen
 from tests.optimize.quiz import questions, quiz, with_prompt
 from tests.project import ROOT
@@ -72,16 +72,17 @@ def test_format_1_cut_between_two_keys_is_refused(task, tmp_path):
 
 def test_format_1s_keys_know_a_padded_copy():
     padded = quiz(examples=[each.copy(question=f"{each.question} ").with_inputs("question") for each in questions()])
-    assert len(Seen(frozenset(sample.key for sample in quiz().samples[:10])).rest(padded, padded.samples)) == 30
+    assert len(Seen(frozenset(sample.key for sample in quiz().samples[:10])).unseen(padded, padded.samples)) == 30
 
 
-def test_a_prompt_of_format_1_passes_until_the_prompt_changes(task, tmp_path):
-    prompt = Snapshots(tmp_path, task).prompt(None, update=False)
+def test_a_prompt_of_format_1_asks_to_be_written_again(task, tmp_path):
+    snapshots = Snapshots(tmp_path, task)
+    prompt = PromptSnapshot(snapshots, None, update=False)
     shutil.copy(STORED / "1" / "prompt.txt", prompt.path)
+    with pytest.raises(SnapshotError, match=r"(?s)older release.*--snapshot-update.*\+ ‹available_words›"):
+        prompt.assert_unchanged()
+    PromptSnapshot(snapshots, None, update=True).assert_unchanged()
     prompt.assert_unchanged()
-    edited = replace(task, program=with_prompt(task.program, "Take care."))
-    with pytest.raises(SnapshotError, match="Take care"):
-        Snapshots(tmp_path, edited).prompt(None, update=False).assert_unchanged()
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

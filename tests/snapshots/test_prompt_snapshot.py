@@ -9,6 +9,7 @@ from pytest_connections import Connections
 from pytest_connections._util.errors import SnapshotError
 from pytest_connections.kind import Kind
 from pytest_connections.snapshots.folder import Snapshots
+from pytest_connections.snapshots.prompt_snapshot import PromptSnapshot
 from tests.optimize.quiz import accept, answerer, questions, quiz, with_prompt
 
 
@@ -17,7 +18,7 @@ def messages(task):
 
 
 def check(folder, task, update=False, program_file=None):
-    Snapshots(folder, task).prompt(program_file, update).assert_unchanged()
+    PromptSnapshot(Snapshots(folder, task), program_file, update).assert_unchanged()
 
 
 def lookup(query: str) -> str:
@@ -72,7 +73,7 @@ def test_another_image_in_a_demo_is_a_change():
 def test_a_secret_in_the_instructions_is_refused_by_name(monkeypatch, tmp_path):
     monkeypatch.setenv("SEARCH_API_KEY", "sk-search-0123456789")
     with pytest.raises(AssertionError, match="value of SEARCH_API_KEY"):
-        Snapshots(tmp_path, quiz(answerer("Use sk-search-0123456789."))).prompt(None, update=True).assert_unchanged()
+        check(tmp_path, quiz(answerer("Use sk-search-0123456789.")), update=True)
     assert list(tmp_path.iterdir()) == []
 
 

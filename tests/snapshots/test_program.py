@@ -196,7 +196,7 @@ def test_a_corrected_copy_of_a_seen_puzzle_is_left_out():
 
     for changed, left in {1: 5, 3: 5, 4: 10}.items():
         copies = replace(task, examples=[corrected(sample, changed) for sample in task.samples[:10]])
-        assert len(seen.rest(copies, copies.samples)) == left
+        assert len(seen.unseen(copies, copies.samples)) == left
 
 
 def test_a_board_that_a_demo_gives_away_is_left_out():
