@@ -19,6 +19,7 @@ from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from pytest_connections.optimize import DEFAULT_OPTIMIZER
+from pytest_connections.optimize.acceptance import Acceptance
 from pytest_connections.optimize.choice import as_runner_up
 from pytest_connections.optimize.optimization import Compiled, Optimization
 from pytest_connections.optimize.recipe import Recipe
@@ -136,7 +137,9 @@ class Compiles:
         for variant, optimization in self._optimizations.items():
             if compiled := self._compiled(variant):
                 run = self._with_program(run, variant, compiled)
-                run = optimization.settle(compiled, run, self.side_cases[variant], self._accepted_planned[variant])
+                secrets, update = self._gateway.secrets, self._config.snapshot_update
+                acceptance = Acceptance(optimization.recipe, compiled, variant.snapshots, secrets, update=update)
+                run = acceptance.settle(run, self.side_cases[variant], self._accepted_planned[variant])
                 run = self._with_runners_up(run, variant)
         return run
 
@@ -148,7 +151,6 @@ class Compiles:
             variant.snapshots,
             self._gateway,
             optimizers=optimizers,
-            update=self._config.snapshot_update,
             any_age=self.accepts_reviewed(variant),
         )
 

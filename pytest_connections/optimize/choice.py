@@ -1,4 +1,4 @@
-"""Chooses among several optimizers' programs, on the validation examples. The held-out ones have no say."""
+"""Chooses among several optimizers' programs by their validation scores, so that the held-out scores stay unbiased."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,7 +7,7 @@ from statistics import fmean
 import dspy
 
 from pytest_connections._util.pool import Pool
-from pytest_connections.optimize.compile import as_a_compile, play_trial, submit_job
+from pytest_connections.optimize.compile import compiling, play_trial, submit_job
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.student import student_of
 from pytest_connections.results.leaderboard import overall_change
@@ -19,10 +19,13 @@ from pytest_connections.snapshots.seen import leak_test
 
 
 def best_first(recipe: Recipe, programs: Sequence[SavedProgram], logs: Sequence[CallLog], pool: Pool) -> list[int]:
-    """The programs' positions, by their mean validation score. Of equals, the shorter comes first.
+    """The programs' positions in the list, from the best mean validation score down. In a tie the shorter is first.
 
     Args:
-        logs: For each program, the log that gets its calls.
+        recipe: Has the task and the validation examples. An example that any program gives away is not played.
+        programs: The programs to rank.
+        logs: For each program, the log that records its calls.
+        pool: The threads on which the examples are played.
     """
     task = recipe.task
     is_leaked = leak_test(task, [prompt for saved in programs for prompt in saved.predictors.values()])
@@ -32,7 +35,14 @@ def best_first(recipe: Recipe, programs: Sequence[SavedProgram], logs: Sequence[
 
 
 def as_runner_up(record: Compile, arm: Arm, source: list[Case], cases: list[Case]) -> Compile:
-    """The record of a compile that was not chosen, with what its held-out cases show beside the source's."""
+    """The record of a compile that was not chosen, with its held-out lift and cost added.
+
+    Args:
+        record: The record so far.
+        arm: The chosen program's arm, which says how the task is scored.
+        source: The source program's held-out cases.
+        cases: The runner-up's held-out cases.
+    """
     result = RunnerUp(
         lift=overall_change(arm, source, cases),
         tokens_per_case=tokens_per_case(cases),
@@ -43,7 +53,7 @@ def as_runner_up(record: Compile, arm: Arm, source: list[Case], cases: list[Case
 
 
 def _mean_score(recipe: Recipe, saved: SavedProgram, examples: list[dspy.Example], log: CallLog, pool: Pool) -> float:
-    with as_a_compile(log):
+    with compiling(log):
         student = saved.applied_to(student_of(recipe.task))
         plays = [submit_job(log, pool, partial(play_trial, recipe.task, student, each), 0) for each in examples]
         scores = [play.result().scores["score"] for play in plays]

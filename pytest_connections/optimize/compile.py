@@ -1,4 +1,4 @@
-"""One compile, from the source program to a `SavedProgram`."""
+"""Runs one optimizer on the source program, and returns what it found as a `SavedProgram`."""
 
 import inspect
 import sys
@@ -42,6 +42,13 @@ def compile_program(
 ) -> SavedProgram:
     """Run the optimizer on the recipe's examples, and return the prompts that it found.
 
+    Args:
+        recipe: The task, examples and models.
+        optimizer: The name of a built-in optimizer, or one from the hook.
+        log: Records the compile's model calls.
+        pool: The threads on which the built-in optimizers play examples.
+        on_phase: Is told what the optimizer is doing, for the progress line.
+
     Raises:
         CompileError: No proposal was usable, or a snapshot cannot hold what the optimizer made.
         NoReply: A call failed.
@@ -52,7 +59,7 @@ def compile_program(
         optimizer = cast(Optimizer, _built_in(optimizer, recipe, log, pool, on_phase))
     parts = {"trainset": split.train, "valset": split.validation}
     data = {part: [sample.example.copy() for sample in parts[part]] for part in _data_taken_by(optimizer)}
-    with as_a_compile(log):
+    with compiling(log):
         try:
             compiled = optimizer.compile(student_of(task), **data)
         except Exception:
@@ -65,8 +72,8 @@ def compile_program(
 
 
 @contextmanager
-def as_a_compile(log: CallLog) -> Iterator[None]:
-    """Record the block's calls in the log. Any that failed is raised, and so is a bug in the user's code, as itself."""
+def compiling(log: CallLog) -> Iterator[None]:
+    """Record the block's model calls in the log, and raise any failed call or bug in the user's code when it ends."""
     try:
         # The only errors that DSPy gets to see are the model's misses, and no number of those is a reason to give up.
         with log.recording(), dspy.context(max_errors=sys.maxsize):
@@ -75,7 +82,7 @@ def as_a_compile(log: CallLog) -> Iterator[None]:
     except UserCodeError as error:
         raise error.__cause__ or error from None
     finally:
-        log.abandoned.set()  # plays that were started ahead and are no longer wanted
+        log.abandoned.set()  # stops the plays that were started ahead of need
 
 
 def submit_job(log: CallLog, pool: Pool, job: Callable[[], Any], priority: int) -> Future[Any]:
@@ -116,12 +123,15 @@ def check_optimizer(optimizer: Optimizer) -> None:
 
 
 def _data_taken_by(optimizer: Optimizer) -> list[str]:
-    """The names under which its `compile` is given examples."""
+    """The names of the arguments by which the optimizer's `compile` takes examples."""
     return ["trainset", "valset"] if "valset" in inspect.signature(optimizer.compile).parameters else ["trainset"]
 
 
 def _change_beyond_prompts(source: dspy.Module, compiled: dspy.Module) -> str | None:
-    """What the optimizer changed that a snapshot would lose, so that another program would be scored than it made."""
+    """Name anything that the optimizer changed besides instructions and demos, or return None.
+
+    A snapshot would lose such a change, so the program that we score would not be the one that the optimizer made.
+    """
     before, after = ({name: signature_of(each) for name, each in it.named_predictors()} for it in (source, compiled))
     if before != after:
         return "the program's structure"
@@ -131,7 +141,7 @@ def _change_beyond_prompts(source: dspy.Module, compiled: dspy.Module) -> str | 
     for (name, old), new in zip(source.named_predictors(), compiled.predictors(), strict=True):
         if (old.config, old.fields) != (new.config, new.fields):
             return f"the settings of the predictor {name}"
-        # No model is no change: DSPy's `reset_copy` drops a predictor's own, and the snapshot's program keeps it.
+        # A missing model is not a change: DSPy's `reset_copy` drops it, and the program that we score keeps it.
         if new.lm and new.lm.model != getattr(old.lm, "model", None):
             return f"the model of the predictor {name}"
     return None
@@ -142,6 +152,7 @@ def _function_of(method: Any) -> Any:
 
 
 def _built_in(name: str, recipe: Recipe, log: CallLog, pool: Pool, on_phase: Callable[[str], None]) -> Any:
+    """Make the built-in optimizer of this name."""
     if name == "gepa":
         return dspy.GEPA(
             recipe.metric,

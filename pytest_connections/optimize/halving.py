@@ -33,30 +33,37 @@ class Entrant:
 
 
 def race(entrants: Sequence[Entrant], examples: int, budget: int, play: PlayAll) -> int:
-    """The number of the winner, found in at most `budget` plays.
+    """Race the entrants, and return the winner's position among them.
 
-    The first few entrants start. Any other can enter later, on the strength of those that share its parts. The winner
-    is the shortest finalist that did as well as the leader on the examples that both played. Of equals, the first wins.
+    The first few entrants start. Any other can enter later, if those that share its parts do well. The winner is the
+    shortest finalist that did as well as the leader on the examples that both played. In a tie the first wins.
+
+    Args:
+        entrants: The candidates.
+        examples: How many examples there are to play.
+        budget: The most plays to make.
+        play: Makes a list of plays, and returns their scores.
     """
-    record = _Record(entrants, budget, play)
+    board = _Scoreboard(entrants, budget, play)
     order = itertools.cycle(range(examples))
     rounds = field_sizes(len(entrants), budget) if examples else []
     field = [0]
-    probed, split = 2, 1  # a guess to begin with
+    probed, split = 2, 1  # how many examples were probed, and how many split the probes. It starts as a guess
     for done, size in enumerate(rounds):
-        field = record.field(size)
+        field = board.field(size)
         probes = min(PROBES, len(field))
         plays_per_example = probes + (len(field) - probes) * split / probed
-        count = round(record.plays_left / (len(rounds) - done) / max(plays_per_example, 1))
+        count = round(board.plays_left / (len(rounds) - done) / max(plays_per_example, 1))
         batch = list(itertools.islice(order, min(max(count, 1), examples)))
-        # An example that all get right, or all wrong, tells them apart no better than none. So a few try it first.
+        # An example that all get right, or all wrong, says nothing about which is best. So only a few entrants probe
+        # it, and the others play it only if those disagree.
         turns = itertools.cycle(field)
         first = {example: list(itertools.islice(turns, probes)) for example in batch}
-        record.play([(entrant, example) for example in batch for entrant in first[example]])
-        telling = [example for example in batch if record.disagree(first[example], example)]
-        record.play([(entrant, example) for example in telling for entrant in field])
+        board.play([(entrant, example) for example in batch for entrant in first[example]])
+        telling = [example for example in batch if board.disagree(first[example], example)]
+        board.play([(entrant, example) for example in telling for entrant in field])
         probed, split = probed + len(batch), split + len(telling)
-    return record.shortest_level_with_leader(field)
+    return board.shortest_level_with_leader(field)
 
 
 def field_sizes(entrants: int, budget: int) -> list[int]:
@@ -67,7 +74,7 @@ def field_sizes(entrants: int, budget: int) -> list[int]:
     return sizes if entrants > 1 else []
 
 
-class _Record:
+class _Scoreboard:
     """The plays of a race so far, and what follows from them."""
 
     def __init__(self, entrants: Sequence[Entrant], budget: int, play: PlayAll) -> None:

@@ -51,7 +51,15 @@ def nothing_to_learn_from(examples: int) -> CompileError:
 
 
 class ParallelMIPROv2(dspy.MIPROv2):
-    """`play` scores an example for a trial. `submit` runs a job that makes calls, at a priority."""
+    """DSPy's MIPROv2, with the calls of each phase started together. Its private methods override DSPy's.
+
+    Args:
+        task: The task that is compiled.
+        play: Runs a candidate program on an example, and scores it.
+        submit: Starts a job that makes model calls, at a priority.
+        on_phase: Is told what the optimizer is doing, for the progress line.
+        options: The arguments of `dspy.MIPROv2`.
+    """
 
     # The search for demos starts its plays on the guess that this share will be won.
     expected_wins = 0.4
@@ -78,7 +86,8 @@ class ParallelMIPROv2(dspy.MIPROv2):
         return chosen
 
     def _start_baseline(self, program: dspy.Module, valset: list[dspy.Example]) -> None:
-        self._start_trial(program, valset)  # it depends on nothing
+        """Start to score the source program, which need not wait for any other phase."""
+        self._start_trial(program, valset)
 
     def _bootstrap_fewshot_examples(
         self, program: dspy.Module, trainset: list[dspy.Example], *args: Any, **options: Any
@@ -92,8 +101,8 @@ class ParallelMIPROv2(dspy.MIPROv2):
         candidates = super()._bootstrap_fewshot_examples(program, trainset, *args, **options)
         demos = [demo for sets in candidates.values() for each in sets for demo in each]
         won_any = any("augmented" in demo for demo in demos)
-        # Without a single demo, marks on the validation examples still let the search compare instructions.
-        if not won_any and not self._earns_marks():
+        # Without a single demo, scores on the validation examples still let the search compare instructions.
+        if not won_any and not self._scores_above_zero():
             raise nothing_to_learn_from(len(trainset))
         return candidates
 
@@ -101,11 +110,14 @@ class ParallelMIPROv2(dspy.MIPROv2):
         """Start the calls that describe the data to the proposer of instructions."""
         self._submit(partial(create_dataset_summary, trainset, SUMMARY_BATCH, self.prompt_model), URGENT)
 
-    def _earns_marks(self) -> bool:
+    def _scores_above_zero(self) -> bool:
         return any(play.result().scores["score"] for play in self._scores.values())
 
     def _demo_sets(self, trainset: list[dspy.Example], count: int) -> list[tuple[list[dspy.Example], int]]:
-        """The order of examples and the number of wins that each bootstrapped set will want."""
+        """For each set of demos that DSPy will bootstrap, its order of examples and the number of wins that it wants.
+
+        This repeats DSPy's random draws on a copy of its generator.
+        """
         rng: random.Random = copy.deepcopy(self.rng)
         plans = []
         for seed in range(-1 if self.max_labeled_demos else -2, count - 3):
@@ -117,6 +129,7 @@ class ParallelMIPROv2(dspy.MIPROv2):
         return plans
 
     def _play_until_won(self, program: dspy.Module, order: list[dspy.Example], wanted: int) -> None:
+        """Play examples in order until `wanted` are won, starting ahead as many as that is likely to take."""
         teacher = dspy.LabeledFewShot(self.max_labeled_demos) if self.max_labeled_demos else None
         player = teacher.compile(program, trainset=order) if teacher else program
         plays: list[Future[bool]] = []
@@ -128,6 +141,7 @@ class ParallelMIPROv2(dspy.MIPROv2):
                 return
 
     def _is_won(self, player: dspy.Module, example: dspy.Example) -> bool:
+        """Play a training example just as DSPy's bootstrapping will, and say whether it makes a demo."""
         player = player.deepcopy()
         for predictor in player.predictors():
             predictor.demos = [demo for demo in predictor.demos if demo != example]
@@ -189,6 +203,7 @@ class ParallelMIPROv2(dspy.MIPROv2):
             total = sum(play.result().scores["score"] for play in self._start_trial(candidate, devset))
             return dspy.Prediction(score=round(100 * total / len(devset), 2))
 
+        # The first trials are random and do not depend on scores, so a dry run can start them all at once.
         optimize = partial(super()._optimize_prompt_parameters, program, instructions, demos)
         state = self.rng.getstate()
         optimize(start_only, valset, min(trials, RANDOM_TRIALS - 1 - minibatch), *rest)
@@ -196,6 +211,7 @@ class ParallelMIPROv2(dspy.MIPROv2):
         return optimize(evaluate, valset, trials, *rest)
 
     def _start_trial(self, program: dspy.Module, examples: list[dspy.Example]) -> list[Future[Scored]]:
+        """Start to score a candidate on those of the examples that it has not played, and return all their scores."""
         prompt = SavedProgram.of(program).id
         for example in examples:
             if (prompt, id(example)) not in self._scores:
@@ -204,6 +220,8 @@ class ParallelMIPROv2(dspy.MIPROv2):
 
 
 class _ParallelProposer(GroundedProposer):
+    """DSPy's proposer of instructions, but it returns each proposal as a future, so that they are made together."""
+
     def __init__(self, submit: Submit, **options: Any) -> None:
         super().__init__(**options)
         self._submit = submit
@@ -211,7 +229,7 @@ class _ParallelProposer(GroundedProposer):
     def propose_instruction_for_predictor(self, *, predictor: Any, demo_set_i: int, **options: Any) -> Future[str]:
         twin = copy.copy(self)
         twin.rng = copy.deepcopy(self.rng)
-        self.rng.randint(0, 10**9)  # the twin's one draw
+        self.rng.randint(0, 10**9)  # skip the one number that the twin will draw
 
         def propose() -> str:
             # MIPROv2 replaces its first proposal with the source's instructions, so that one is not bought.

@@ -49,7 +49,7 @@ class Proposals:
 
 
 def count_proposals(calls: Sequence[LoggedCall], task: Task) -> Proposals:
-    """Read the proposals from the calls of a compile of this task."""
+    """Count the proposed instructions among a compile's `calls`. The `task` tells its own predictors from proposers."""
     from pytest_connections._dspy.optimizers import PROPOSAL_FIELDS  # DSPy's optimizers are slow to import
 
     # The user's own program or judge may have an output field of the same name.
@@ -75,7 +75,10 @@ def count_proposals(calls: Sequence[LoggedCall], task: Task) -> Proposals:
 
 
 def _fault_in(call: LoggedCall, field: str, *, is_unparsed: bool) -> Miss | None:
-    """A reply that was cut off counts even if it parsed: DSPy repairs broken JSON, and so gets half an instruction."""
+    """Why the proposal in a call's reply is unusable, or None.
+
+    A reply that was cut off is unusable even if it parsed: DSPy repairs broken JSON, and so gets half an instruction.
+    """
     assert call.reply
     if miss := miss_in(call.reply.response):
         return miss

@@ -23,14 +23,14 @@ from pytest_connections.snapshots.seen import leak_test
 MOST_CANDIDATES = 200
 TIE_BREAK = 0.1  # the weight of a task's finer scores, beside 1 for its main one
 
-Choice = tuple[int, int, int]
+_PromptChoice = tuple[int, int, int]
 """For one predictor: the number of its instruction, 1 if a listing follows that, and the number of its demo set."""
 
 # The first demo sets of every predictor, in this order. Further sets of traces follow them.
 _OWN, _NONE, _BEST_TRACE, _BEST_TRACES, _FEW, _SOME, _MANY, _MISTAKES = range(8)
 
 # These start the race, beside the source. They keep the source's instructions.
-_FAVOURITES: list[Choice] = [
+_FAVOURITES: list[_PromptChoice] = [
     (0, 1, _FEW),
     (0, 0, _BEST_TRACE),
     (0, 0, _MANY),
@@ -40,8 +40,8 @@ _FAVOURITES: list[Choice] = [
 
 
 @dataclass(frozen=True)
-class _Options:
-    """What one predictor's prompt can be made of, beside its instruction. `listing` is empty if there is none."""
+class _PromptParts:
+    """The demo sets and the listing of examples that one predictor's prompt can have. `listing` may be empty."""
 
     demo_sets: list[Demos]
     listing: str
@@ -103,14 +103,14 @@ class Race(ParallelMIPROv2):
         ]
         return Attempt(example, score, is_won, steps)
 
-    def _options_for(self, index: int, predictor: dspy.Predict, labelled: Demos, trace_sets: int) -> _Options:
+    def _options_for(self, index: int, predictor: dspy.Predict, labelled: Demos, trace_sets: int) -> _PromptParts:
         signature, label = predictor.signature, self._task.label
         best_trace, best_traces, *drawn = candidates.trace_sets(self._attempts, index, trace_sets, self.rng)
         cover = candidates.within_length(signature, candidates.covering(signature, labelled, MANY, label))
         wrong = candidates.labelled_for(signature, candidates.mistakes(self._attempts)) if labelled else []
         wrong = candidates.within_length(signature, candidates.covering(signature, wrong, SOME, label))
         listed = candidates.listable(signature, labelled, label)
-        return _Options(
+        return _PromptParts(
             [list(predictor.demos), [], best_trace, best_traces, cover[:FEW], cover[:SOME], cover, wrong, *drawn],
             candidates.listing_of(signature, listed) if listed else "",
         )
@@ -125,7 +125,9 @@ class Race(ParallelMIPROv2):
 
         def play(plays: list[Play]) -> list[float | None]:
             self._on_phase(f"racing: {len(scores)} of {budget} plays")
-            jobs = [partial(self._worth, programs[who], examples[where], is_source=not who) for who, where in plays]
+            jobs = [
+                partial(self._score_play, programs[who], examples[where], is_source=not who) for who, where in plays
+            ]
             results = [future.result() for future in [self._submit(job, TRIALS) for job in jobs]]
             scores.extend(results)
             return results
@@ -160,7 +162,7 @@ class Race(ParallelMIPROv2):
         return [entrant for entrant, _ in distinct.values()], [program for _, program in distinct.values()]
 
     def _fair_examples(self, valset: list[dspy.Example], programs: Sequence[dspy.Module]) -> list[dspy.Example]:
-        """The validation examples, then the training ones that were not surveyed, less all that a candidate shows."""
+        """The validation examples, then the training ones that were not surveyed, but none that a prompt shows."""
         prompts = [prompt for program in programs for prompt in SavedProgram.of(program).predictors.values()]
         # A predictor may take only some of an example's inputs, so that its demo would not be recognised.
         demos = {id(demo) for options in self._options for demos in options.demo_sets for demo in demos}
@@ -168,7 +170,7 @@ class Race(ParallelMIPROv2):
         is_leaked = leak_test(self._task, prompts)
         return [example for example in [*valset, *spare] if not is_leaked(example)]
 
-    def _worth(self, program: dspy.Module, example: dspy.Example, *, is_source: bool) -> float | None:
+    def _score_play(self, program: dspy.Module, example: dspy.Example, *, is_source: bool) -> float | None:
         """The score of one play, with the task's finer scores to break ties. None if the prompt does not fit."""
         with current_log().part() as log:
             try:
@@ -184,7 +186,7 @@ class Race(ParallelMIPROv2):
         return scores["score"] + TIE_BREAK * fmean(finer or [scores["score"]])
 
 
-def _apply(choice: Choice, predictor: dspy.Predict, instructions: list[str], options: _Options) -> list[int]:
+def _apply(choice: _PromptChoice, predictor: dspy.Predict, instructions: list[str], options: _PromptParts) -> list[int]:
     """Give the predictor that prompt, and return its parts. Options that are alike count as the first of them."""
     text, demos = instructions[choice[0]], options.demo_sets[choice[2]]
     is_listed = bool(choice[1] and options.listing)

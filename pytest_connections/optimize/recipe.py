@@ -17,7 +17,8 @@ from pytest_connections.task import Task
 class Optimizer(Protocol):
     """A DSPy optimizer. It is also given a `valset` if it takes one."""
 
-    def compile(self, student: dspy.Module, *, trainset: list[dspy.Example]) -> dspy.Module: ...
+    def compile(self, student: dspy.Module, *, trainset: list[dspy.Example]) -> dspy.Module:
+        """Return the student with better instructions or demos."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,14 @@ class Recipe:
     """All that a compile depends on. The `pytest_eval_optimizer` hook makes an optimizer from it.
 
     Attributes:
+        task: The task whose program is compiled.
         split: The examples to train on, to validate on and to hold out.
         lm: The model under test.
         teacher: The model that makes demos, if that is another one.
         prompt_model: The model that proposes instructions.
         judge: The model that the metric runs under.
         auto: The optimizer's budget: light, medium or heavy.
+        seed: The seed of the optimizer's random choices.
         threads: How many model calls may be in flight.
     """
 
@@ -49,8 +52,8 @@ class Recipe:
     ) -> Any:
         """The task's metric, to give to an optimizer. Its model calls go to the judge, and its bugs end the compile.
 
-        It passes on what the optimizer passes, and hands back what the metric returns. Only what DSPy has no notion of
-        is translated: a dict, a `success` field, and a `pass_mark`.
+        The arguments and the result pass through unchanged, except for what DSPy would not understand: a dict of
+        scores, a `success` field and the task's `pass_mark` are turned into a score.
 
         Args:
             example: The example that was played.
@@ -59,16 +62,16 @@ class Recipe:
             pred_name: The predictor that GEPA wants feedback on.
             pred_trace: That predictor's step.
         """
-        more: tuple[Any, ...]
+        extra_args: tuple[Any, ...]
         if pred_name is not None:
-            more, read = (trace, pred_name, pred_trace), self._as_feedback
+            extra_args, read = (trace, pred_name, pred_trace), self._as_feedback
         elif trace is not None:
-            more, read = (trace,), self._as_verdict_on_demo
+            extra_args, read = (trace,), self._as_verdict_on_demo
         else:
-            more, read = (), self._as_score
+            extra_args, read = (), self._as_score
         # SIMBA asks about a miss too, as None, and scores an exception as 0.
         with nullcontext() if prediction is None else propagate_user_errors():
-            return call_metric(self.task, example, prediction, *more, read=read)
+            return call_metric(self.task, example, prediction, *extra_args, read=read)
 
     def _as_score(self, answer: Any) -> Any:
         """The metric's answer, for an optimizer that compares candidates."""
@@ -91,10 +94,10 @@ class Recipe:
         DSPy wants only its truth, so here a metric may give anything, such as a regular expression's match or None.
         """
         if isinstance(answer, Mapping | dspy.Example):
-            says_what_succeeds = not _is_read_by_dspy(answer) or "success" in answer or self.task.pass_mark is not None
+            defines_success = not _is_read_by_dspy(answer) or "success" in answer or self.task.pass_mark is not None
         else:
-            says_what_succeeds = isinstance(answer, SupportsFloat) and self.task.pass_mark is not None
-        return _DemoScore(read_scores(self.task, answer)) if says_what_succeeds else answer
+            defines_success = isinstance(answer, SupportsFloat) and self.task.pass_mark is not None
+        return _DemoScore(read_scores(self.task, answer)) if defines_success else answer
 
 
 def _is_read_by_dspy(answer: Any) -> bool:

@@ -17,7 +17,14 @@ FEWEST_EXAMPLES = 12
 
 @dataclass(frozen=True)
 class Split:
-    """An optimizer gets `train` and `validation`, which `seen` records. No copy of them is in `held_out`."""
+    """A task's examples, divided for a compile.
+
+    Attributes:
+        train: The samples that the optimizer makes demos and instructions from.
+        validation: The samples on which it compares its candidates.
+        held_out: The samples on which the result is measured. None is a near copy of one that the optimizer gets.
+        seen: The training and validation examples as hashes, for the snapshot.
+    """
 
     train: list[Sample]
     validation: list[Sample]
@@ -26,14 +33,22 @@ class Split:
 
 
 def shuffled(samples: Iterable[Sample], seed: int) -> list[Sample]:
+    """The samples in an order that depends only on the seed and on their keys."""
     return sorted(samples, key=lambda sample: fingerprint(seed, sample.key))
 
 
 def split(task: Task, seed: int, sizes: Sizes | None) -> Split:
-    """A task's own parts keep their roles, and `sizes` then says how many to draw from each."""
+    """Divide a task's examples, other than its required ones. Raises `UsageError` if there are too few.
+
+    Args:
+        task: If it marks its examples as train, dev and test, they keep those roles.
+        seed: Decides which examples are drawn.
+        sizes: How many to train on, validate on and hold out. The default is all of the task's own parts, or else
+            `DEFAULT_SIZES`, scaled down for a small task.
+    """
     order = shuffled((sample for sample in task.samples if not sample.required), seed)
     divide = _own_parts if any(sample.part for sample in order) else _drawn_parts
-    train, validation, rest, most = divide(task, order, sizes)
+    train, validation, rest, held_out_size = divide(task, order, sizes)
     seen = Seen.of(task, train + validation)
     held_out = SavedProgram.of(task.module).unseen(task, seen.unseen(task, rest))
     if not held_out:
@@ -41,13 +56,14 @@ def split(task: Task, seed: int, sizes: Sizes | None) -> Split:
             f"--optimize has nothing to hold out: the other examples of {task.name} are near copies of those "
             "that it would train on, or the program has seen them."
         )
-    return Split(train, validation, held_out[:most], seen)
+    return Split(train, validation, held_out[:held_out_size], seen)
 
 
 _Parts = tuple[list[Sample], list[Sample], list[Sample], int]  # train, validation, the rest, how many to hold out
 
 
 def _drawn_parts(task: Task, order: list[Sample], sizes: Sizes | None) -> _Parts:
+    """Divide examples that have no roles of their own."""
     _require(task, order, sum(sizes) if sizes else FEWEST_EXAMPLES, "examples", sizes)
     if sizes:
         train, validation, held_out = sizes
@@ -59,6 +75,7 @@ def _drawn_parts(task: Task, order: list[Sample], sizes: Sizes | None) -> _Parts
 
 
 def _own_parts(task: Task, order: list[Sample], sizes: Sizes | None) -> _Parts:
+    """Divide examples by the roles that the task gave them. With no dev rows, some train rows validate."""
     train, dev, test = ([sample for sample in order if sample.part == part] for part in ("train", "dev", "test"))
     if not dev:
         _require(task, train, sum(sizes[:2]) if sizes else 2, "train rows", sizes)

@@ -1,4 +1,4 @@
-"""The program as an optimizer gets it. The optimizer calls it, and it then runs just as it does for a case."""
+"""The copy of a program that an optimizer is given. When the optimizer calls it, it runs just as it does in a case."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,15 +19,18 @@ _LOCATION = ("__module__", "__qualname__", "__firstlineno__")
 def student_of(task: Task) -> dspy.Module:
     """The task's program with predictors of its own, for an optimizer to change.
 
-    Its class is a subclass that passes for the user's, because MIPROv2 shows the program's source to the proposer.
+    Its class is a subclass whose `forward` goes through our `Runner`. It has the name and source of the user's
+    class, because MIPROv2 shows the program's source to the model that proposes instructions.
     """
-    kind: Any = type(task.module)
+    cls: Any = type(task.module)
     runner = Runner(task, arm="an optimizer's trials")
     own_forward = vars(task.module).get("forward")  # as `dspy.syncify` sets
 
     def forward(self: dspy.Module, **inputs: Any) -> Any:
-        program = object.__new__(kind)
-        attributes = {name: value for name, value in vars(self).copy().items() if name != "forward"}  # that is GEPA's
+        # Make an instance of the user's own class, with the prompts that the optimizer has put into this copy.
+        # A `forward` attribute is left out, since GEPA sets one that would call this function again.
+        program = object.__new__(cls)
+        attributes = {name: value for name, value in vars(self).copy().items() if name != "forward"}
         vars(program).update(attributes)
         if own_forward:
             program.forward = MethodType(own_forward.__func__, program) if _is_bound(own_forward) else own_forward
@@ -37,7 +40,7 @@ def student_of(task: Task) -> dspy.Module:
         finally:  # what the program loaded on first use stays loaded
             loaded = {name: value for name, value in vars(program).items() if attributes.get(name) is not value}
             vars(self).update({name: value for name, value in loaded.items() if name != "forward"})
-        if trace := dspy.settings.trace:  # the program may itself be the predictor
+        if trace := dspy.settings.trace:  # if the program is a bare predictor, the optimizer must find its own copy
             trace[:] = [(self if predictor is program else predictor, *rest) for predictor, *rest in trace]
         return prediction
 
@@ -46,8 +49,8 @@ def student_of(task: Task) -> dspy.Module:
 
     student = with_own_predictors(task.module)
     vars(student).pop("forward", None)
-    student.__class__ = _subclass_passing_for(
-        kind, forward=forward, __call__=dspy.Module.__call__, deepcopy=with_own_predictors
+    student.__class__ = _lookalike_subclass(
+        cls, forward=forward, __call__=dspy.Module.__call__, deepcopy=with_own_predictors
     )
     _give_own_signatures(student)
     student._compiled = False  # or DSPy would refuse a program that an earlier optimizer returned
@@ -55,21 +58,21 @@ def student_of(task: Task) -> dspy.Module:
 
 
 def _give_own_signatures(student: dspy.Module) -> None:
-    """Replace each signature with a subclass that passes for it.
+    """Replace each signature with a subclass that looks the same.
 
     A signature is a class, so every copy of a predictor shares it. InferRules rewrites its instructions in place, which
     would change the source too, and with it the score that the lift is measured from.
     """
     originals = {predictor.signature for predictor in student.predictors()}
-    copies = {each: _subclass_passing_for(each, __doc__=each.__doc__) for each in originals}
+    copies = {each: _lookalike_subclass(each, __doc__=each.__doc__) for each in originals}
     for predictor in student.predictors():
         predictor.signature = copies[predictor.signature]
 
 
-def _subclass_passing_for(kind: Any, **members: Any) -> Any:
-    """A subclass with these members, for which `inspect.getsource` finds the source of `kind`."""
-    location = {name: getattr(kind, name) for name in _LOCATION if hasattr(kind, name)}
-    return type(kind)(kind.__name__, (kind,), location | members)
+def _lookalike_subclass(cls: Any, **members: Any) -> Any:
+    """A subclass with these members, for which `inspect.getsource` finds the source of `cls`."""
+    location = {name: getattr(cls, name) for name in _LOCATION if hasattr(cls, name)}
+    return type(cls)(cls.__name__, (cls,), location | members)
 
 
 @contextmanager

@@ -33,7 +33,15 @@ _NEW_SHARE = 0.8
 
 @dataclass(frozen=True)
 class Phase:
-    """`plays` are runs of the program and its metric, with a mean of `demos_in_prompt` for each predictor."""
+    """The expected work in one phase of a compile.
+
+    Attributes:
+        name: What the estimate calls the phase.
+        plays: How many times the program and its metric run.
+        demos_in_prompt: The mean number of demos in each predictor's prompt during those plays.
+        proposer_calls: How many calls go to the model that proposes instructions.
+        by_teacher: Whether the teacher model makes the plays.
+    """
 
     name: str
     plays: float = 0.0
@@ -128,7 +136,7 @@ def mipro_plays(predictors: int, auto: str, validation: int) -> float:
 
 
 def race_plays(predictors: int, auto: str, validation: int) -> float:
-    """The race's budget."""
+    """The most plays that the race may make, which is a share of those that MIPROv2's trials would make."""
     return RACE_SHARE * mipro_plays(predictors, auto, validation)
 
 

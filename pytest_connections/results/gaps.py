@@ -6,6 +6,11 @@ from pytest_connections.results.run import Arm, Case
 from pytest_connections.results.wording import counted
 
 
+def is_partial(arm: Arm, cases: list[Case]) -> bool:
+    """Whether some of the arm's selected cases have no score, be it through a fault or because it stopped early."""
+    return arm.stopped_early or bool(gaps_in(arm, cases))
+
+
 def gaps_in(arm: Arm, cases: list[Case]) -> list[str]:
     """A sentence for each kind of gap in an arm's cases. An arm with any gap cannot be judged."""
     plays = Counter(case.play for case in cases)

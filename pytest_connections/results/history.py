@@ -10,7 +10,7 @@ from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.compare import changes_by_example
 from pytest_connections.results.comparison.diff import what_differs
 from pytest_connections.results.comparison.drift import Changed
-from pytest_connections.results.gaps import gaps_in
+from pytest_connections.results.gaps import is_partial
 from pytest_connections.results.measure import Estimate, estimate
 from pytest_connections.results.run import Arm, Case, Run, headline_of, judged_arms, known_sum
 from pytest_connections.results.stats import fixed, permutation
@@ -35,7 +35,7 @@ class Point:
     @property
     def is_biased(self) -> bool:
         """Whether its score cannot be compared with others, because it stopped early or is incomplete."""
-        return self.arm.stopped_early or bool(self.run.unmeasured or gaps_in(self.arm, self.cases))
+        return bool(self.run.unmeasured) or is_partial(self.arm, self.cases)
 
 
 @dataclass(frozen=True)

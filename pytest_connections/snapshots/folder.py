@@ -9,6 +9,7 @@ from urllib.parse import quote
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.snapshots import PROGRAM_SUFFIX, PROMPT_SUFFIX
+from pytest_connections.snapshots.decision import Stored
 from pytest_connections.snapshots.messages import messages_sent
 from pytest_connections.snapshots.program import SavedProgram, read_program, staleness
 from pytest_connections.snapshots.source import source_id
@@ -79,6 +80,20 @@ class Snapshots:
     def is_stale(self, saved: SavedProgram) -> bool:
         """Whether the task's source has changed since this program was compiled."""
         return saved.is_stale(self.task.module, self.task.kind.rules_text)
+
+    def compare_with_accepted(self, compiled: SavedProgram) -> tuple[Stored, SavedProgram | None]:
+        """How the file of a compiled program's model relates to it, and the program in that file if it is readable."""
+        path = self.program_file(compiled.model)
+        if not path.exists():
+            return Stored.MISSING, None
+        try:
+            accepted = read_program(path, self.task.module)
+            if self.is_stale(accepted):
+                return Stored.STALE, accepted
+            accepted.check_fits(self.task.module)
+        except UsageError:
+            return Stored.DAMAGED, None
+        return Stored.SAME if accepted.id == compiled.id else Stored.DIFFERENT, accepted
 
     @cached_property
     def source(self) -> SavedProgram:

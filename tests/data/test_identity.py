@@ -112,4 +112,4 @@ def test_plain_data_keeps_the_key_of_released_files(value):
 def test_a_released_snapshot_still_knows_an_example_that_it_named_by_repr():
     task = task_of(pd.DataFrame({"x": [1]}), pd.DataFrame({"x": [2]}))
     released = Seen(frozenset({fingerprint(plain(task.examples[0].inputs()))}))
-    assert released.rest(task, task.samples) == task.samples[1:]
+    assert released.unseen(task, task.samples) == task.samples[1:]
