@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pytest_connections.results.run import Arm, ArmId, CheckKind, Run, Unrecorded, Usage
+from pytest_connections.results.run import Arm, ArmId, Check, CheckKind, Run, Unrecorded, Usage, Verdict
 
 _RECORDS = ("arms", "cases", "compiles", "snapshots", "checks", "comparisons")
 
@@ -22,11 +22,6 @@ def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
         runs.append(_told_apart(run, name, runs))
     in_parts = _arms_in_parts(runs)
     notes = _distinct(note for run in runs for note in run.notes)
-    # A comparison over one part says little about the whole.
-    split = {(arm.task, arm.model) for arm in in_parts}
-    checks = [check for run in runs for check in run.checks if check.kind is CheckKind.BASELINE]
-    if any((check.task, check.model) in split for check in checks):
-        notes.append("The shards' own comparisons are left out: only --baseline compares the whole.")
     if len(commits := _distinct(run.commit[:8] for run in runs if run.commit)) > 1:
         notes.append(f"These runs are of different commits ({', '.join(commits)}), so their metrics may differ too.")
     return Run(
@@ -45,7 +40,7 @@ def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
         arms=_pooled_arms(runs, in_parts),
         compiles=[each for run in runs for each in run.compiles],
         snapshots=[each for run in runs for each in run.snapshots],
-        checks=[check for check in checks if (check.task, check.model) not in split],
+        checks=_baseline_checks(runs, in_parts),
         comparisons=[each for run in runs for each in run.comparisons if each.arm not in in_parts],
         cases=[case for run in runs for case in run.cases],
     )
@@ -60,6 +55,19 @@ def _arms_in_parts(runs: Sequence[Run]) -> set[ArmId]:
         for arm in run.arms
         if arm.selected < arm.collected and (run.shard or files[arm.id] > 1 or Unrecorded.SHARD in arm.unrecorded)
     }
+
+
+def _baseline_checks(runs: Sequence[Run], in_parts: set[ArmId]) -> list[Check]:
+    """The runs' checks against baselines. One on a part says little about the whole, which is then still undecided."""
+    split = {(arm.task, arm.model) for arm in in_parts}
+    checks = [check for run in runs for check in run.checks if check.kind is CheckKind.BASELINE]
+    on_parts = {(check.task, check.model): check for check in checks if (check.task, check.model) in split}
+    undecided = {
+        "verdict": Verdict.INCOMPLETE,
+        "summary": "only the shards were compared with a baseline. To compare the whole, give report --baseline too",
+    }
+    on_wholes = [check for check in checks if (check.task, check.model) not in split]
+    return on_wholes + [check.model_copy(update=undecided) for check in on_parts.values()]
 
 
 def _pooled_arms(runs: Sequence[Run], in_parts: set[ArmId]) -> list[Arm]:

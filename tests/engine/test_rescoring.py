@@ -340,6 +340,14 @@ def test_shards_and_diff_see_the_changed_metric(save, check, capsys):
     assert "the metric, which gives 12 unchanged answers another score" in " ".join(capsys.readouterr().out.split())
 
 
+def test_a_run_that_was_played_without_the_baseline_is_not_said_to_read_state(save, play, capsys):
+    save(task())
+    play(task(metric=lambda example, prediction: exact(example, prediction) and example.id > 12), json="run.json")
+    assert main(["report", "run.json", "--baseline", "b.json"]) == 1
+    said = " ".join(capsys.readouterr().out.split())
+    assert "this run could not score their old answers. If this drop only comes from a stricter metric" in said
+
+
 @pytest.mark.parametrize("rules", ["classic", "nyt", "oneshot"])
 def test_a_game_is_stored_as_its_guesses_and_replayed(play, player, rules):
     options = {"limit": 30, "rules": rules, "baseline": "b.json"}

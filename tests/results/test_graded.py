@@ -99,6 +99,7 @@ def gated(scores, gate):
         ([3, 4], "score>=80%", "failed", "Leave out the %"),
         ([0.9, 1], "score>=80", "failed", "did you mean score>=80%?"),
         ([1, 1], "success>=0", "failed", "pass_mark=1.0"),
+        ([3, 4], "success>=50%", "failed", "score>=N, on its own scale"),
         ([1, None], "success<=1", "failed", "pass_mark=1.0"),
         ([1, 1], "pass^2>=0", "failed", "pass_mark=1.0"),
     ],

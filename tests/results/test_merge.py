@@ -37,11 +37,16 @@ def test_parts_that_do_not_add_up_stay_incomplete(runs, reason):
     assert (run.verdict, run.reason.startswith(reason), merged(run).verdict) == ("incomplete", True, "incomplete")
 
 
-def test_parts_that_add_up_pass_without_their_own_comparisons():
+def test_parts_that_add_up_pass():
     assert merged(part(range(4)), part(range(4, 30))).verdict == "passed"
-    run = merged(*(judge(shard, baselines(part(range(30)))) for shard in SHARDS))
-    assert (run.verdict, run.comparisons, run.checks) == ("passed", [], [])
-    assert "only --baseline" in run.notes[0]
+
+
+def test_shards_that_were_held_to_a_baseline_pass_only_once_the_whole_is():
+    earlier = baselines(part(range(30)))
+    run = merged(*(judge(shard, earlier) for shard in SHARDS))
+    assert (run.verdict, run.comparisons, len(run.checks)) == ("incomplete", [], 1)
+    assert run.reason.endswith("give report --baseline too")
+    assert judge(run, earlier).verdict == "passed"
 
 
 def test_an_unmeasured_shard_fails_the_whole():

@@ -140,7 +140,7 @@ def _on_rescoring(comparison: Comparison) -> Iterator[str]:
         yield f"The metric has changed: it gives {counted(changed, 'unchanged answer')} another score."
     for why, count in rescoring.stored.items():
         yield f"Compared by the stored scores of {counted(count, 'case')}: {_WHY_STORED[why]}."
-    if WhyStored.UNCONFIRMED in rescoring.stored and comparison.regressions:
+    if rescoring.stored and rescoring.fell and comparison.regressions:
         yield "If this drop only comes from a stricter metric, accept it with --snapshot-update --eval-accept-drop."
 
 

@@ -112,6 +112,8 @@ def _reason_to_distrust(pairs: Sequence[CasePair]) -> WhyStored | None:
         return WhyStored.READS_STATE
     if not any(each.is_lowered for each in answers):
         return None
+    if all(each.before_play is None for each in answers):  # the run was played without this baseline
+        return WhyStored.NOT_SCORED
     is_believed = _has_a_control_with_credit(answers) and not _lowers_only_changed_answers(answers)
     return None if is_believed else WhyStored.UNCONFIRMED
 

@@ -48,9 +48,10 @@ def misfit(gate: Gate, arm: Arm) -> str | None:
     if measure is None:
         return f"The gate {gate} names no score of {arm.task}."
     if arm.is_graded and (gate.score == "success" or isinstance(measure, Reliability)):
+        on_mean = "score>=N, on its own scale" if "score" in arm.own_scale else replace(gate, score="score")
         return (
             f"The gate {gate} counts successes, but the metric of {arm.task} gives a graded score. Add the score that "
-            f"is enough to the task, as in pass_mark=1.0, or gate the mean score: {replace(gate, score='score')}."
+            f"is enough to the task, as in pass_mark=1.0, or gate the mean score: {on_mean}."
         )
     has_percentiles = isinstance(measure, Mean) and (measure.unit is not Unit.RATE or gate.score == "score")
     if gate.percentile is not None and not has_percentiles:
