@@ -15,6 +15,7 @@ from pytest_connections.snapshots import PROGRAM_SUFFIX, PROMPT_SUFFIX
 
 @pytest.hookimpl(wrapper=True)
 def pytest_sessionfinish() -> Generator[None]:
+    """Hide our files from syrupy while it looks for unused snapshots."""
     walk = vars(base)["walk_snapshot_dir"]
 
     def walk_past_ours(*args: Any, **options: Any) -> Iterator[str]:

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 def pytest_eval_optimizer(recipe: "Recipe") -> Any:
     """Return the DSPy optimizer for `--optimize` to use, or None for the one that `--eval-optimizer` names.
 
-    Give it `recipe.metric`, and `recipe.prompt_model` or `recipe.teacher` if it takes models.
-    Its calls are limited, stored and metered like all others.
+    The optimizer's calls are limited, stored and metered like all others.
+
+    Args:
+        recipe: What is to be compiled. Give the optimizer `recipe.metric`, and `recipe.prompt_model` or
+            `recipe.teacher` if it takes models.
     """

@@ -1,6 +1,6 @@
-"""Real xdist workers. Each has a channel to the controller, for its plan, its cases and what it spends.
+"""Runs evals on xdist's workers. Each has a channel to the controller, for its plan, its cases and what it spends.
 
-Unrelated suites load this too, so all that is slow to import waits until a worker has sent a plan.
+Every run with workers loads this, even one with no evals, so slow imports wait until a worker has sent a plan.
 """
 
 import math
@@ -15,7 +15,7 @@ from xdist.scheduler import LoadScheduling
 from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.process import INTERRUPT_GRACE, signals_as_interrupts
 from pytest_connections.lm.stops import StopCause, Stopped
-from pytest_connections.plugin import concurrency, options
+from pytest_connections.plugin import options
 
 if TYPE_CHECKING:
     from pytest_connections.engine.collector import Collector
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 class Controller:
+    """The pytest plugin in xdist's controller. It holds the one collector and the one budget that all workers share."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._recording: tuple[Collector, Budget] | None = None
@@ -32,16 +34,19 @@ class Controller:
         config.add_cleanup(self._until_the_end.close)
 
     def pytest_configure_node(self, node: Any) -> None:
-        chosen = concurrency.of(self._config)
+        """Give a new worker its channel, its share of the calls in flight, and the run's start time."""
+        chosen = options.concurrency_of(self._config)
         node.workerinput["eval_channel"] = node.gateway.newchannel()
         node.workerinput["eval_slots"] = max(1, chosen.slots // node.workerinput["workercount"])
         node.workerinput["eval_started"] = chosen.started
 
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> LoadScheduling | None:
-        only_evals = concurrency.of(config).only_evals
+        """In a run that has only evals, replace xdist's default scheduler with `_EqualShares`."""
+        only_evals = options.concurrency_of(config).only_evals
         return _EqualShares(config, log) if only_evals and config.getoption("dist") == "load" else None
 
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:
+        """If the worker has sent a plan, start recording, and act on its messages from now on."""
         channel = node.workerinput["eval_channel"]
         try:
             opening = channel.receive(timeout=0)
@@ -62,32 +67,34 @@ class Controller:
         channel.setcallback(lambda message: actions[message[0]](*message[1:]), endmarker=("end",))
 
     def pytest_testnodedown(self, error: object) -> None:
+        """When a worker has crashed, free the budget that was reserved for calls in flight."""
         if error and self._recording:
             self._recording[1].forget_reservations()
 
     @pytest.hookimpl(trylast=True)
     def pytest_keyboard_interrupt(self) -> None:
-        """The workers wait for their calls in flight, which belong in the run's cost."""
+        """Give the workers time to report their calls in flight, which belong in the run's cost."""
         with suppress(KeyboardInterrupt):
             wait(self._workers_ended, INTERRUPT_GRACE + 1)
 
     def _start_recording(
         self, plan: str, case_of_test: dict[str, int], warnings: list[str]
     ) -> "tuple[Collector, Budget]":
+        """Make the collector, the budget and the recorder, from what the first worker's `send_plan` sent."""
         from pytest_connections.engine.collector import Collector, secrets_of
         from pytest_connections.engine.plan import Plan
         from pytest_connections.lm.budget import Budget
-        from pytest_connections.plugin.progress import TerminalProgress
         from pytest_connections.plugin.recorder import Recorder
+        from pytest_connections.plugin.terminal import TerminalProgress
 
         try:
-            config = options.eval_config(self._config)
-            budget, secrets = Budget(config.max_cost), secrets_of(config)
+            eval_config = options.read_eval_config(self._config)
+            budget, secrets = Budget(eval_config.max_cost), secrets_of(eval_config)
             planned = Plan.model_validate_json(plan)
-            collector = Collector(planned, config, budget, secrets, TerminalProgress(self._config).say)
+            collector = Collector(planned, eval_config, budget, secrets, TerminalProgress(self._config).say)
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
-        Recorder(self._config, config, planned, case_of_test, collector, collector.finish, secrets).start(warnings)
+        Recorder(self._config, eval_config, planned, case_of_test, collector, collector.finish, secrets).start(warnings)
         self._until_the_end.enter_context(signals_as_interrupts())
         return collector, budget
 
@@ -100,35 +107,42 @@ class _EqualShares(LoadScheduling):
 
 
 class WorkerChannel:
-    """A worker's `Results`, and its way to the run's budget."""
+    """A worker's end of its channel. It implements `Results`, and carries the messages of a `RemoteBudget`."""
 
     def __init__(self, session: pytest.Session) -> None:
         config = session.config
         self._session = session
         self._channel = config.workerinput["eval_channel"]  # type: ignore[attr-defined]
+        # xdist's own plugin in the worker, which has the queue of tests to run.
         self._interactor: Any = next(p for p in config.pluginmanager.get_plugins() if hasattr(p, "torun"))
         self._assigned: set[int] = set()
         # Under work stealing, a queued test may yet go to another worker.
         self._owns_its_queue = config.known_args_namespace.dist != "worksteal"
 
     def send_plan(self, plan: str, case_of_test: dict[str, int], warnings: list[str]) -> None:
+        """Send the plan as JSON, with the arguments that the controller needs for its `Recorder`."""
         self._channel.send((plan, case_of_test, warnings))
 
     def exchange(self, message: str) -> str:
+        """Send a message to the run's budget, and wait for its answer."""
         self._channel.send(("budget", message))
         return str(self._channel.receive())
 
     def add(self, case: "Case") -> bool:
+        """Send a case. It returns False, since a run with workers never stops early."""
         self._tell("case", case.model_dump_json())
         return False
 
     def stop(self, stopped: Stopped, *, whole_run: bool) -> None:
+        """Send the reason that a case was not played."""
         self._tell("stop", str(stopped.cause), stopped.message, whole_run)
 
     def disqualify(self, reason: str) -> None:
+        """Send a reason to fail the run."""
         self._tell("disqualify", reason)
 
     def note(self, text: str) -> None:
+        """Send a sentence for the run's report."""
         self._tell("note", text)
 
     def _tell(self, *message: object) -> None:
@@ -137,12 +151,15 @@ class WorkerChannel:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
+        """Close the channel, which tells the controller that nothing more will come."""
         self._channel.close()
 
     def newly_assigned(self) -> list[pytest.Item]:
+        """Return the tests that xdist has given this worker since the last call."""
         indexes = [self._interactor.item_index, self._interactor.nextitem_index]
         if self._owns_its_queue:
             with self._interactor.torun.lock() as queue:
+                # Tests are added at the end, so the whole queue is read only if its last entries are new.
                 newest = [index for index in islice(reversed(queue), 2) if isinstance(index, int)]
                 if not self._assigned.issuperset(newest):
                     indexes += queue

@@ -11,7 +11,7 @@ UNRELATED_TEST = """
 
     def test_it(request):
         assert request.config.getoption("--model") == os.environ["EXPECTED"]
-        assert not {"dspy", "pydantic", "pytest_connections.plugin.session"} & sys.modules.keys()
+        assert not {"dspy", "pydantic", "pytest_connections.plugin.collection"} & sys.modules.keys()
 """
 
 

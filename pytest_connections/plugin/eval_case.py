@@ -14,21 +14,29 @@ from pytest_connections.results.transcript import Transcript
 
 @dataclass(frozen=True, repr=False)
 class EvalCase:
-    """What a test is given as `case`: one example, played once by one model and program."""
+    """What a test is given as `case`: one example, played once by one model and program.
+
+    Args:
+        job: What is played.
+        play: Returns the job's result, playing it first if need be. It is None until the test is set up.
+    """
 
     job: Job
     play: Callable[[Job], CaseResult] | None = None
 
     @property
     def example(self) -> dspy.Example:
+        """The example that was played, with its inputs and labels."""
         return self.job.sample.example
 
     @property
     def id(self) -> str:
+        """The example's own `id`, or else its position among the task's examples."""
         return self.job.planned.id
 
     @property
     def model(self) -> str:
+        """The name of the model that played, as reports show it."""
         return self.job.planned.model
 
     @property
@@ -49,6 +57,7 @@ class EvalCase:
 
     @property
     def scores(self) -> dict[str, float]:
+        """The metric's numbers by name. The main one is `score`."""
         return self._result().case.scores
 
     @property
