@@ -1,4 +1,4 @@
-"""Fits connections/weights.json, and measures both players on what the weights were not fitted on.
+"""Fits connections/players/weights.json, and measures both players on what the weights were not fitted on.
 
     python benchmarks/fit_deduction.py DATA [--write]
 
@@ -21,11 +21,11 @@ from dspy.lm15 import Message, Request, Response, Usage
 from scipy.optimize import minimize
 
 from pytest_connections import ConnectionsSolver, read_puzzles
-from pytest_connections.connections import evidence
-from pytest_connections.connections.belief import Belief, subsets
-from pytest_connections.connections.deducing import DeducingSolver, usable_groups
-from pytest_connections.connections.embedding import embedding_player
 from pytest_connections.connections.guesses import GuessReader
+from pytest_connections.connections.players import evidence
+from pytest_connections.connections.players.belief import Belief, subsets
+from pytest_connections.connections.players.deducing import DeducingSolver, usable_groups
+from pytest_connections.connections.players.embedding import embedding_player
 from pytest_connections.connections.puzzle import Group, Puzzle
 from pytest_connections.connections.rules import RULES
 from pytest_connections.connections.task import BUNDLED

@@ -12,7 +12,7 @@ import dspy
 
 from pytest_connections import Connections, ConnectionsSolver
 from pytest_connections.connections.game import Game
-from pytest_connections.connections.solver import Guess
+from pytest_connections.connections.players.solver import Guess
 from pytest_connections.optimize.split import split
 
 THREADS = int(os.environ["BENCH_THREADS"])

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pytest_connections._util.option import Option as Option
     from pytest_connections.api import evaluate as evaluate
-    from pytest_connections.connections.deducing import DeducingSolver as DeducingSolver
     from pytest_connections.connections.formats import read_puzzles as read_puzzles
-    from pytest_connections.connections.solver import ConnectionsSolver as ConnectionsSolver
+    from pytest_connections.connections.players.deducing import DeducingSolver as DeducingSolver
+    from pytest_connections.connections.players.solver import ConnectionsSolver as ConnectionsSolver
     from pytest_connections.connections.task import Connections as Connections
     from pytest_connections.kind import Kind as Kind
     from pytest_connections.metrics.extraction import ExtractionF1 as ExtractionF1
@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Connections": "connections.task",
-    "ConnectionsSolver": "connections.solver",
+    "ConnectionsSolver": "connections.players.solver",
     "Conversation": "runtime.conversation",
-    "DeducingSolver": "connections.deducing",
+    "DeducingSolver": "connections.players.deducing",
     "ExtractionF1": "metrics.extraction",
     "Judge": "metrics.judge",
     "Kind": "kind",

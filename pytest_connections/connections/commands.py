@@ -41,7 +41,7 @@ def solve(arguments: Sequence[str], *, with_model: bool) -> int:
         arguments: The words from the command line. If there are none, the person is asked for them.
         with_model: Whether to ask DSPy's current model for the groups.
     """
-    from pytest_connections.connections import minilm
+    from pytest_connections.connections.players import minilm
     from pytest_connections.connections.solve import advisers, board, dialogue
 
     minilm.check_installed("solve")

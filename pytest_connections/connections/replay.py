@@ -3,9 +3,9 @@
 import dspy
 
 from pytest_connections.connections.game import Game, Verdict
+from pytest_connections.connections.players.solver import Turn
 from pytest_connections.connections.puzzle import Puzzle, letters
 from pytest_connections.connections.rules import Rules
-from pytest_connections.connections.solver import Turn
 
 Guesses = list[list[str]]
 """The words of each move in order. An invalid reply has none."""

@@ -14,10 +14,10 @@ from pytest_connections.connections.formats import PuzzleSet, read_puzzles
 from pytest_connections.connections.game import Verdict
 from pytest_connections.connections.guesses import GuessReader
 from pytest_connections.connections.options import OPTIONS
+from pytest_connections.connections.players.solver import ConnectionsSolver, Turn
 from pytest_connections.connections.puzzle import GROUP_SIZE, Color, Puzzle, letters
 from pytest_connections.connections.replay import Guesses, guesses_of, replay
 from pytest_connections.connections.rules import Rules, rules_named
-from pytest_connections.connections.solver import ConnectionsSolver, Turn
 from pytest_connections.connections.view import COLORS, game_view
 from pytest_connections.kind import Kind
 from pytest_connections.results.run import Words
@@ -123,7 +123,7 @@ class _Game(Kind):
         return {frozenset(map(letters, words)) for words in groups if len(words) == GROUP_SIZE}
 
     def keyless_model(self) -> dspy.BaseLM | None:
-        from pytest_connections.connections.embedding import embedding_player  # NumPy is slow to import
+        from pytest_connections.connections.players.embedding import embedding_player  # NumPy is slow to import
 
         return embedding_player() if self._only_guesses else None  # it can answer nothing else
 

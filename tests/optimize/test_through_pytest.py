@@ -29,7 +29,7 @@ def test_a_conftest_chooses_the_optimizer_and_an_edit_then_fails(project, provid
     assert all(message["content"] in shown for message in sent[:-1]), json.dumps(sent)
 
     edit = """
-        from pytest_connections.connections.solver import Guess
+        from pytest_connections.connections.players.solver import Guess
         Guess.instructions += " Take care."
         """
     project.write("evals/conftest.py", edit)

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pytest_connections.connections.game import Game
+from pytest_connections.connections.players.solver import Turn
 from pytest_connections.connections.puzzle import Color, Group, Puzzle
 from pytest_connections.connections.rules import rules_named
-from pytest_connections.connections.solver import Turn
 from pytest_connections.connections.view import COLORS, game_view
 from pytest_connections.results.calls import Call
 from pytest_connections.results.comparison.baseline import Baseline

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pytest_connections.connections.belief import Words
-from pytest_connections.connections.evidence import strongest_evidence, word_scores
+from pytest_connections.connections.players.belief import Words
+from pytest_connections.connections.players.evidence import strongest_evidence, word_scores
 from pytest_connections.connections.puzzle import GROUP_SIZE
 from pytest_connections.connections.solve.position import Feedback, Position
 from pytest_connections.lm.stops import NoReply
@@ -34,7 +34,7 @@ class ModelAdviser:
     """Asks DSPy's current model, as `DeducingSolver` does. If that fails, says so and goes on without it."""
 
     def __init__(self) -> None:
-        from pytest_connections.connections.deducing import AdvisingSolver  # DSPy is slow to import
+        from pytest_connections.connections.players.deducing import AdvisingSolver  # DSPy is slow to import
 
         self._solver = AdvisingSolver()
 

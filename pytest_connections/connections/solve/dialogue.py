@@ -4,8 +4,8 @@ import shutil
 import sys
 import textwrap
 
-from pytest_connections.connections.belief import Words
 from pytest_connections.connections.guesses import GuessReader
+from pytest_connections.connections.players.belief import Words
 from pytest_connections.connections.puzzle import GROUP_SIZE
 from pytest_connections.connections.solve.advisers import Adviser
 from pytest_connections.connections.solve.board import BOARD_SIZE, words_in_text

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pytest_connections.connections.belief import Belief, Floats, Words, subsets
 from pytest_connections.connections.game import Game
+from pytest_connections.connections.players.belief import Belief, Floats, Words, subsets
 from pytest_connections.connections.puzzle import Group, Puzzle
 from pytest_connections.connections.rules import RULES
 

@@ -6,7 +6,7 @@ from typing import Any
 import dspy
 from dspy.lm15 import Response
 
-from pytest_connections.connections.prompt import render_prompt
+from pytest_connections.connections.players.prompt import render_prompt
 from pytest_connections.lm.misses import Miss, miss_in, text_of
 
 _THOUGHT = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL | re.IGNORECASE)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import dspy
 
-from pytest_connections.connections.adapter import GuessAdapter, NoGuessError
 from pytest_connections.connections.game import Game, Move, Verdict
+from pytest_connections.connections.players.adapter import GuessAdapter, NoGuessError
 from pytest_connections.connections.puzzle import GROUP_SIZE, Puzzle
 from pytest_connections.connections.rules import Rules, rules_named
 from pytest_connections.lm.misses import Miss

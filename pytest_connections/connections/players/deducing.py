@@ -10,15 +10,15 @@ from weakref import WeakKeyDictionary
 import dspy
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.connections import minilm
-from pytest_connections.connections.adapter import NoGuessError
-from pytest_connections.connections.belief import Belief, Words
-from pytest_connections.connections.evidence import answer_scores
 from pytest_connections.connections.game import Game, Move, Verdict
 from pytest_connections.connections.guesses import GuessReader, Named
+from pytest_connections.connections.players import minilm
+from pytest_connections.connections.players.adapter import NoGuessError
+from pytest_connections.connections.players.belief import Belief, Words
+from pytest_connections.connections.players.evidence import answer_scores
+from pytest_connections.connections.players.solver import ConnectionsSolver, Turn
 from pytest_connections.connections.puzzle import GROUP_SIZE
 from pytest_connections.connections.rules import Rules
-from pytest_connections.connections.solver import ConnectionsSolver, Turn
 from pytest_connections.lm.misses import Miss
 
 WHOLE_BOARD = "a line for each group, surest first, with its four words separated by commas"

@@ -2,9 +2,9 @@ import dspy
 import pytest
 
 from pytest_connections import ConnectionsSolver, read_puzzles
-from pytest_connections.connections import evidence
-from pytest_connections.connections.deducing import DeducingSolver
-from pytest_connections.connections.embedding import embedding_player
+from pytest_connections.connections.players import evidence
+from pytest_connections.connections.players.deducing import DeducingSolver
+from pytest_connections.connections.players.embedding import embedding_player
 from pytest_connections.connections.puzzle import Group, Puzzle
 from pytest_connections.connections.rules import RULES
 from tests.connections.board import FIXED_BOARD

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_connections import ConnectionsSolver
-from pytest_connections.connections.prompt import render_prompt
+from pytest_connections.connections.players.prompt import render_prompt
 
 INPUTS = ["rules", "available_words", "history_feedback", "guess_index"]
 VALUES = st.text(" \n<>&{}aé", max_size=6) | st.integers() | st.booleans()

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_connections.connections import minilm
-from pytest_connections.connections.belief import Floats, Words, subsets
+from pytest_connections.connections.players import minilm
+from pytest_connections.connections.players.belief import Floats, Words, subsets
 from pytest_connections.connections.puzzle import GROUP_SIZE, fold
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.connections.belief import Floats
+from pytest_connections.connections.players.belief import Floats
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"  # the fitted weights and every baseline depend on it

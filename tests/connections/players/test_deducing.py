@@ -6,13 +6,13 @@ import pytest
 
 from pytest_connections import Connections, DeducingSolver, load_program
 from pytest_connections._util.errors import UsageError
-from pytest_connections.connections import minilm
 from pytest_connections.connections.game import Verdict
+from pytest_connections.connections.players import minilm
 from pytest_connections.connections.puzzle import Group, Puzzle
 from pytest_connections.connections.rules import RULES
 from pytest_connections.connections.task import as_example, metric
 from tests.connections.board import FIXED_BOARD
-from tests.connections.test_solver import FISH, KNOTS, SPICES, WEAPONS, Script, reply
+from tests.connections.players.test_solver import FISH, KNOTS, SPICES, WEAPONS, Script, reply
 from tests.simulated.player import Player, field
 
 RIGHT = "\n".join([KNOTS, SPICES, WEAPONS, FISH])

@@ -8,10 +8,10 @@ import re
 import dspy
 from dspy.lm15 import Message, Request, Response, Usage
 
-from pytest_connections.connections import minilm
-from pytest_connections.connections.belief import Belief
-from pytest_connections.connections.deducing import WHOLE_BOARD
-from pytest_connections.connections.evidence import word_scores
+from pytest_connections.connections.players import minilm
+from pytest_connections.connections.players.belief import Belief
+from pytest_connections.connections.players.deducing import WHOLE_BOARD
+from pytest_connections.connections.players.evidence import word_scores
 from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE
 from pytest_connections.connections.rules import RULES
 

@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from pytest_connections.connections.belief import Belief, subsets
+from pytest_connections.connections.players.belief import Belief, subsets
 
 WORDS = "ABCDEFGHIJKLMNOP"
 
