@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from pytest_connections.connections.players.deducing import DeducingSolver as DeducingSolver
     from pytest_connections.connections.players.solver import ConnectionsSolver as ConnectionsSolver
     from pytest_connections.connections.task import Connections as Connections
-    from pytest_connections.kind import Kind as Kind
     from pytest_connections.metrics.extraction import ExtractionF1 as ExtractionF1
     from pytest_connections.metrics.judge import Judge as Judge
     from pytest_connections.metrics.judge_task import judge_task as judge_task
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from pytest_connections.snapshots.export import export_program as export_program
     from pytest_connections.snapshots.program import load_program as load_program
     from pytest_connections.task import Task as Task
+    from pytest_connections.task.kind import Kind as Kind
 
 _MODULES = {
     "Connections": "connections.task",
@@ -36,7 +36,7 @@ _MODULES = {
     "DeducingSolver": "connections.players.deducing",
     "ExtractionF1": "metrics.extraction",
     "Judge": "metrics.judge",
-    "Kind": "kind",
+    "Kind": "task.kind",
     "Option": "_util.option",
     "Ratio": "metrics.ratio",
     "Row": "results.view",

@@ -12,12 +12,18 @@ from pytest_connections._util.errors import CompileError, UsageError
 from pytest_connections._util.keywords import with_keywords
 from pytest_connections._util.option import Option
 from pytest_connections.engine.collector import secrets_of
-from pytest_connections.engine.config import DEFAULT_CONCURRENCY, OPTIONS, Config, read_config, remove_old_run_file
+from pytest_connections.engine.planning.config import (
+    DEFAULT_CONCURRENCY,
+    OPTIONS,
+    Config,
+    read_config,
+    remove_old_run_file,
+)
+from pytest_connections.engine.planning.project import SNAPSHOT_FOLDER, find_project
+from pytest_connections.engine.planning.variants import Job, build_task, in_shard, jobs_of, snapshots_of
 from pytest_connections.engine.process import fewer_collections, keep_dspy_offline, signals_as_interrupts
 from pytest_connections.engine.progress import Progress
-from pytest_connections.engine.project import SNAPSHOT_FOLDER, find_project
 from pytest_connections.engine.session import NotPlayed, Session
-from pytest_connections.engine.variants import Job, build_task, in_shard, jobs_of, snapshots_of
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.run import Run, Verdict

@@ -169,7 +169,7 @@ def _add_folder_argument(parser: argparse.ArgumentParser) -> None:
 
 def _eval_folder(given: Path | None) -> Path:
     """The given folder, or the one in the project's config, or the nearest `.evals` with runs. It may not exist."""
-    from pytest_connections.engine.project import find_project
+    from pytest_connections.engine.planning.project import find_project
     from pytest_connections.storage.run_file import kept_paths
 
     if given:
@@ -183,7 +183,7 @@ def _eval_folder(given: Path | None) -> Path:
 
 def _about_runs(name: str, args: argparse.Namespace) -> int:
     """Runs the function of that name in report/commands.py."""
-    from pytest_connections.engine.project import find_project
+    from pytest_connections.engine.planning.project import find_project
     from pytest_connections.report import commands
 
     args.dir = _eval_folder(args.dir)
@@ -193,7 +193,7 @@ def _about_runs(name: str, args: argparse.Namespace) -> int:
 
 def _clean(args: argparse.Namespace) -> int:
     from pytest_connections.engine.cleaning import clean
-    from pytest_connections.engine.config import seconds_in
+    from pytest_connections.engine.planning.config import seconds_in
 
     if args.keep < 0:
         raise UsageError("--keep takes a count of 0 or more.")

@@ -1,6 +1,8 @@
 """Imports run downward, only plugin/ knows pytest, and only _dspy/ knows DSPy's internals."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,8 +21,6 @@ LAYERS = [
     "runtime",
     "metrics",
     "task",
-    "kind",
-    "data",
     "lm",
     "report",
     "storage",
@@ -28,7 +28,7 @@ LAYERS = [
     "_dspy",
     "_util",
 ]
-DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
+DEPTH = {layer: depth for depth, layer in enumerate(LAYERS)}
 
 
 def imports_of(path):
@@ -57,3 +57,13 @@ RULES = {
 @pytest.mark.parametrize("allows", RULES.values(), ids=RULES)
 def test_imports(allows):
     assert not [f"{part}/{file}: {'.'.join(name)}" for part, file, name in IMPORTS if not allows(part, name)]
+
+
+def test_the_top_of_the_package_has_only_its_entry_points():
+    assert {path.name for path in PACKAGE.glob("*.py")} == {"__init__.py", "api.py", "cli.py"}
+
+
+def test_what_pytest_and_xdists_controller_load_imports_no_dspy():
+    modules = ", ".join(f"pytest_connections.plugin.{name}" for name in ("guard", "memory", "workers", "recorder"))
+    script = f"import sys, {modules}; print('dspy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"

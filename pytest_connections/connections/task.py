@@ -19,10 +19,10 @@ from pytest_connections.connections.puzzle import GROUP_SIZE, Color, Puzzle, let
 from pytest_connections.connections.replay import Guesses, guesses_of, replay
 from pytest_connections.connections.rules import Rules, rules_named
 from pytest_connections.connections.view import COLORS, game_view
-from pytest_connections.kind import Kind
 from pytest_connections.results.run import Words
 from pytest_connections.results.view import View
 from pytest_connections.task import Task
+from pytest_connections.task.kind import Kind
 
 BUNDLED = Path(__file__).with_name("bundled")
 COUNTS = ("groups_solved", "attempts", "mistakes", "invalid_responses")

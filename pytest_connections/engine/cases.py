@@ -11,8 +11,8 @@ import dspy
 
 from pytest_connections._util.plain import plain
 from pytest_connections._util.writing import encodable
+from pytest_connections.engine.planning.variants import Job
 from pytest_connections.engine.rescoring import OldAnswers, Rescorer
-from pytest_connections.engine.variants import Job
 from pytest_connections.lm.misses import Miss, miss_in
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped

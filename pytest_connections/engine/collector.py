@@ -14,10 +14,11 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Protocol
 
+from pydantic import BaseModel
+
 from pytest_connections._util.errors import UsageError
-from pytest_connections.engine.config import Config
-from pytest_connections.engine.plan import Plan
-from pytest_connections.engine.project import git_state, prepare_eval_folder
+from pytest_connections.engine.planning.config import Config
+from pytest_connections.engine.planning.project import git_state, prepare_eval_folder
 from pytest_connections.lm.budget import Budget
 from pytest_connections.lm.providers.settings import parse_settings
 from pytest_connections.lm.secrets import Secrets
@@ -36,6 +37,23 @@ from pytest_connections.storage.folder_lock import folder_in_use
 from pytest_connections.storage.run_file import kept_path
 
 _CASES_BEFORE_A_FORECAST = (10, 20, 40, 80, 160)
+
+
+class Plan(BaseModel, frozen=True, defer_build=True):
+    """What the collector is to expect. It is plain data, so that an xdist worker can send it to the controller.
+
+    Attributes:
+        arms: Each task, model and program, with its gates.
+        cases: Every case to be played, in order.
+        notes: Sentences for the run's report.
+        is_playable: False if an arm's snapshot is stale. That arm has one case, which only fails with the reason, so
+            gates and baselines cannot be fitted to it.
+    """
+
+    arms: list[Arm]
+    cases: list[PlannedCase]
+    notes: list[str]
+    is_playable: bool
 
 
 class Results(Protocol):

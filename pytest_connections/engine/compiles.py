@@ -13,9 +13,9 @@ import dspy
 
 from pytest_connections._util.pool import Pool, in_a_thread
 from pytest_connections._util.writing import write_whole
-from pytest_connections.engine.config import Config
 from pytest_connections.engine.estimate import pilot_of_helpers
-from pytest_connections.engine.variants import Job, Variant
+from pytest_connections.engine.planning.config import Config
+from pytest_connections.engine.planning.variants import Job, Variant
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from pytest_connections.optimize import DEFAULT_OPTIMIZER

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Any
 
-from pytest_connections.engine.config import Config
-from pytest_connections.engine.variants import Job, Variant
+from pytest_connections.engine.planning.config import Config
+from pytest_connections.engine.planning.variants import Job, Variant
 from pytest_connections.lm.batch.sizing import DISCOUNT
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.optimize.compile import name_of

@@ -7,10 +7,10 @@ from pathlib import Path
 import dspy
 
 from pytest_connections.engine.collector import prepare_folder, secrets_of
-from pytest_connections.engine.config import Config, read_config
+from pytest_connections.engine.planning.config import Config, read_config
+from pytest_connections.engine.planning.project import find_project
+from pytest_connections.engine.planning.variants import helper_settings
 from pytest_connections.engine.process import INTERRUPT_GRACE
-from pytest_connections.engine.project import find_project
-from pytest_connections.engine.variants import helper_settings
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.policy import Policy

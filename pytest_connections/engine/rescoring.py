@@ -13,9 +13,8 @@ from typing import Any
 import dspy
 from pydantic_core import to_json
 
-from pytest_connections.data.identity import read_fields
-from pytest_connections.engine.config import Config
-from pytest_connections.engine.plan import Plan
+from pytest_connections.engine.collector import Plan
+from pytest_connections.engine.planning.config import Config
 from pytest_connections.results.answers import Answer, Rescored, answer_id, is_miss
 from pytest_connections.results.comparison.baseline import matches
 from pytest_connections.results.judging.records import Preference
@@ -27,6 +26,7 @@ from pytest_connections.runtime.play import Play
 from pytest_connections.runtime.scoring import prefer, score, score_miss
 from pytest_connections.storage.baselines import read_baselines
 from pytest_connections.task import Task
+from pytest_connections.task.identity import read_fields
 
 # How many of a baseline's good answers are also scored before the program runs. If the metric reads what the program
 # leaves in a database or a file, they get other scores then than afterwards.

@@ -15,11 +15,11 @@ from typing import Any
 from pytest_connections._util.pool import Pool, in_a_thread, run_into
 from pytest_connections.engine.cases import CaseResult, play_case
 from pytest_connections.engine.compiles import Compiles
-from pytest_connections.engine.config import Config
 from pytest_connections.engine.estimate import beyond_the_pilot
+from pytest_connections.engine.planning.config import Config
+from pytest_connections.engine.planning.variants import Job, Variant
 from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.rescoring import OldAnswers, PlayId
-from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.stops import StopCause
 from pytest_connections.runtime.call_log import CallLog

@@ -9,15 +9,15 @@ from pytest_connections._util.errors import CompileError
 from pytest_connections.engine.cases import CaseResult
 from pytest_connections.engine.collector import Collector, Results, Written
 from pytest_connections.engine.compiles import ChooseOptimizer, Compiles
-from pytest_connections.engine.config import Config
 from pytest_connections.engine.estimate import with_estimate
 from pytest_connections.engine.gateways import open_gateway
-from pytest_connections.engine.planning import make_plan
+from pytest_connections.engine.planning.config import Config
+from pytest_connections.engine.planning.plan import make_plan
+from pytest_connections.engine.planning.variants import Job, Variant
 from pytest_connections.engine.process import INTERRUPT_GRACE, STOP_GRACE
 from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.rescoring import old_answers_by_play
 from pytest_connections.engine.scheduler import Scheduler
-from pytest_connections.engine.variants import Job, Variant
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.secrets import Secrets

@@ -7,10 +7,10 @@ import dspy
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
-from pytest_connections.kind import Kind
 from pytest_connections.metrics.judge import PASSES, Judge, JudgeVerdict, example_texts
 from pytest_connections.storage.reviews import read_rows
 from pytest_connections.task import Task
+from pytest_connections.task.kind import Kind
 
 
 class ReviewedAnswers(Kind):

@@ -17,7 +17,7 @@ from typing import Any
 import pytest
 
 from pytest_connections.connections.options import OPTIONS as CONNECTIONS_OPTIONS
-from pytest_connections.engine.config import OPTIONS
+from pytest_connections.engine.planning.config import OPTIONS
 from pytest_connections.plugin import hookspecs, options
 from pytest_connections.plugin.options import add_options as add_options
 

@@ -9,11 +9,11 @@ import pytest
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.collector import secrets_of
-from pytest_connections.engine.config import OPTIONS, Config
+from pytest_connections.engine.planning.config import OPTIONS, Config
+from pytest_connections.engine.planning.project import SNAPSHOT_FOLDER
+from pytest_connections.engine.planning.variants import Job, build_task, in_shard, jobs_of, models_of, snapshots_of
 from pytest_connections.engine.process import keep_dspy_offline
-from pytest_connections.engine.project import SNAPSHOT_FOLDER
 from pytest_connections.engine.session import Remote, Session
-from pytest_connections.engine.variants import Job, build_task, in_shard, jobs_of, models_of, snapshots_of
 from pytest_connections.lm.budget import RemoteBudget
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.secrets import Secrets

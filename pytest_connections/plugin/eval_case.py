@@ -8,7 +8,7 @@ import dspy
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.cases import CaseResult
-from pytest_connections.engine.variants import Job
+from pytest_connections.engine.planning.variants import Job
 from pytest_connections.results.transcript import Transcript
 
 

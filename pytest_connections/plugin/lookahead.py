@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.engine.variants import Job
+from pytest_connections.engine.planning.variants import Job
 
 Fixtures = frozenset[Any]
 

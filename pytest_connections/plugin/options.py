@@ -13,7 +13,7 @@ import pytest
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.option import Option
-from pytest_connections.engine.config import (
+from pytest_connections.engine.planning.config import (
     DEFAULT_CONCURRENCY,
     ONE_PROCESS,
     OPTIONS,
@@ -126,7 +126,7 @@ def read_eval_config(config: pytest.Config, task_options: Iterable[Option] = ())
 
 def refuse_overlooked_config(config: pytest.Config, test_file: Path) -> None:
     """Raise `UsageError` if a config file above this test has eval settings, and pytest did not read it."""
-    from pytest_connections.engine.project import CONFIG_FILES, pytest_settings
+    from pytest_connections.engine.planning.project import CONFIG_FILES, pytest_settings
 
     for folder in () if config.option.inifilename else test_file.parents:
         if config.inipath and folder == config.inipath.parent:

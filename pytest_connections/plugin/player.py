@@ -10,9 +10,9 @@ import pytest
 
 from pytest_connections._util.errors import CompileError
 from pytest_connections.engine.cases import CaseResult
+from pytest_connections.engine.planning.variants import Job
 from pytest_connections.engine.process import signals_as_interrupts
 from pytest_connections.engine.session import NotPlayed, Session
-from pytest_connections.engine.variants import Job
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import NoReply
 from pytest_connections.plugin.eval_case import EvalCase

@@ -8,9 +8,8 @@ from typing import Any
 
 import pytest
 
-from pytest_connections.engine.collector import Collector, Written
-from pytest_connections.engine.config import Config
-from pytest_connections.engine.plan import Plan
+from pytest_connections.engine.collector import Collector, Plan, Written
+from pytest_connections.engine.planning.config import Config
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.plugin.outcomes import (

@@ -81,8 +81,7 @@ class Controller:
         self, plan: str, case_of_test: dict[str, int], warnings: list[str]
     ) -> "tuple[Collector, Budget]":
         """Make the collector, the budget and the recorder, from what the first worker's `send_plan` sent."""
-        from pytest_connections.engine.collector import Collector, secrets_of
-        from pytest_connections.engine.plan import Plan
+        from pytest_connections.engine.collector import Collector, Plan, secrets_of
         from pytest_connections.lm.budget import Budget
         from pytest_connections.plugin.recorder import Recorder
         from pytest_connections.plugin.terminal import TerminalProgress

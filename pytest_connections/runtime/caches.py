@@ -17,11 +17,11 @@ from typing import Any, ClassVar, Self
 import dspy
 
 from pytest_connections._util.hashing import fingerprint
-from pytest_connections.data.identity import read_fields
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import CallFailed, NoReply
 from pytest_connections.results.calls import Asker
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
+from pytest_connections.task.identity import read_fields
 
 # A program that leaves a call to chance makes it sooner or later. One that has it in a cache never does.
 _MOST_REPEATS = 30

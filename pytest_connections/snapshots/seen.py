@@ -12,10 +12,10 @@ import dspy
 
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.plain import plain
-from pytest_connections.data.identity import read_fields
 from pytest_connections.results.listing import as_listed, listed_inputs
 from pytest_connections.results.prompts import Prompt
 from pytest_connections.task import Sample, Task
+from pytest_connections.task.identity import read_fields
 
 _COPY_SHARE = 3 / 4  # a copy has more than this share of its parts in one seen example
 _DIGITS = 4  # of the hash of one part

@@ -7,9 +7,9 @@ import pytest
 
 from pytest_connections import Connections
 from pytest_connections._util.errors import SnapshotError
-from pytest_connections.kind import Kind
 from pytest_connections.snapshots.folder import Snapshots
 from pytest_connections.snapshots.prompt_snapshot import PromptSnapshot
+from pytest_connections.task.kind import Kind
 from tests.optimize.quiz import accept, answerer, questions, quiz, with_prompt
 
 

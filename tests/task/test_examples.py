@@ -11,10 +11,10 @@ import pydantic
 import pytest
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.data.cells import CellConverter
-from pytest_connections.data.declared import declared_fields
-from pytest_connections.data.equality import LabelEquality
-from pytest_connections.data.examples import load_examples
+from pytest_connections.task.cells import CellConverter
+from pytest_connections.task.declared import declared_fields
+from pytest_connections.task.equality import LabelEquality
+from pytest_connections.task.examples import load_examples
 
 
 class Quiz(dspy.Signature):

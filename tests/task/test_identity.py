@@ -92,7 +92,7 @@ def test_an_input_with_no_content_needs_an_id(value):
 def test_a_key_is_the_same_in_every_process():
     script = """if True:
         import dspy
-        from pytest_connections.data.identity import key_of
+        from pytest_connections.task.identity import key_of
         example = dspy.Example(id=1, tool=lambda: 1, tags={"nested": {"a", "b", "c", "d"}})
         print(key_of(example.with_inputs("tool", "tags")))
     """

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.engine.config import root_without_config
+from pytest_connections.engine.planning.config import root_without_config
 
 SNAPSHOT_FOLDER = "__snapshots__"
 # In the order in which pytest looks for them, each with the places that its settings can be in.

@@ -12,8 +12,8 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.reading import FormatError, Record, errors_naming, parse_json, read_text
 from pytest_connections._util.spreadsheet import keys_for_columns, read_sheet
-from pytest_connections.data.cells import CellConverter, is_blank
-from pytest_connections.data.declared import DeclaredFields, declared_fields
+from pytest_connections.task.cells import CellConverter, is_blank
+from pytest_connections.task.declared import DeclaredFields, declared_fields
 
 _SHEET_SUFFIXES = (".csv", ".tsv", ".txt")
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")

@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_connections._util.keywords import with_keywords
-from pytest_connections.engine.config import OPTIONS
+from pytest_connections.engine.planning.config import OPTIONS
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from typing import Any
 
 import dspy
 
-from pytest_connections.data.identity import key_of
 from pytest_connections.results.run import Words
 from pytest_connections.results.view import View
+from pytest_connections.task.identity import key_of
 
 
 class Kind:

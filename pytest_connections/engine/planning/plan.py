@@ -7,9 +7,9 @@ from typing import Any
 import dspy
 
 from pytest_connections._util.hashing import fingerprint
-from pytest_connections.engine.config import Config
-from pytest_connections.engine.plan import Plan
-from pytest_connections.engine.variants import Job, Variant
+from pytest_connections.engine.collector import Plan
+from pytest_connections.engine.planning.config import Config
+from pytest_connections.engine.planning.variants import Job, Variant
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.providers.models import given_name, origin_of
 from pytest_connections.lm.providers.settings import label_of

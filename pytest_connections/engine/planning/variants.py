@@ -8,9 +8,9 @@ from typing import Any
 import dspy
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.engine.config import Config
-from pytest_connections.engine.project import snapshot_folder
-from pytest_connections.engine.reviews import ReviewedTask, prepare_metric
+from pytest_connections.engine.planning.config import Config
+from pytest_connections.engine.planning.project import snapshot_folder
+from pytest_connections.engine.planning.reviewed_task import ReviewedTask, prepare_metric
 from pytest_connections.lm.providers.models import given_name, make_lm
 from pytest_connections.lm.providers.settings import parse_settings
 from pytest_connections.lm.secrets import Secrets

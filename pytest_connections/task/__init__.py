@@ -15,11 +15,11 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.option import Option
-from pytest_connections.data.cells import CellConverter, is_blank
-from pytest_connections.data.equality import LabelEquality
-from pytest_connections.data.examples import from_callers_folder, load_examples
-from pytest_connections.data.identity import former_fingerprints, read_fields
-from pytest_connections.kind import Kind
+from pytest_connections.task.cells import CellConverter, is_blank
+from pytest_connections.task.equality import LabelEquality
+from pytest_connections.task.examples import from_callers_folder, load_examples
+from pytest_connections.task.identity import former_fingerprints, read_fields
+from pytest_connections.task.kind import Kind
 
 Part = Literal["train", "dev", "test"]
 

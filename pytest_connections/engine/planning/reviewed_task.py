@@ -8,7 +8,7 @@ from pathlib import Path
 import dspy
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.engine.project import snapshot_folder
+from pytest_connections.engine.planning.project import snapshot_folder
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.metrics.judge import Judge
 from pytest_connections.metrics.judge_task import ReviewedAnswers, judge_task

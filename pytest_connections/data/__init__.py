@@ -1,1 +1,0 @@
-"""A task's examples: reading them from files, and telling one from another."""
