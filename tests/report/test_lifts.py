@@ -70,3 +70,17 @@ def test_the_cheapest_that_is_not_shown_to_be_worse_is_named_with_its_largest_ga
 def test_a_cheap_model_that_is_behind_or_has_no_price_is_not_named():
     assert "is large (baseline)" in cheapest_note(two_models(60), "t")[1]
     assert "--eval-price" in cheapest_note(two_models(79, small_cost=None), "t")[0]
+
+
+def test_a_failed_compile_of_a_graded_task_shows_no_successes(play, provider):
+    class Broken:
+        def compile(self, student, *, trainset):
+            raise RuntimeError("It broke.")
+
+    provider.respond = respond
+    run = play(quiz(metric=lambda example, prediction, trace=None: 0.5), optimize=True, optimizer=lambda _: Broken())
+    assert [(arm.program, arm.headline) for arm in run.arms] == [("baseline", "score"), ("compiled", "score")]
+    report = run.report()
+    assert "score (95% interval)" in report
+    assert "0/0" not in report
+    assert "success" not in report

@@ -18,14 +18,15 @@ def is_good(n):
     return n % 2 == 0
 
 
-def judged(rows=(), *, changed=(), missed=(), trained_on=(), keys=range(EXAMPLES), **arm):
+def judged(rows=(), *, asker="metric", changed=(), missed=(), trained_on=(), keys=range(EXAMPLES), **arm):
     """A run whose judge passes the good answers, and half of the bad ones too."""
     keys = list(keys)
 
     def each(position):
         n = keys[position]
         prediction = None if n in missed else {"reply": f"{'new' if n in changed else 'old'} {n}"}
-        return {"detail": {"inputs": {}, "prediction": prediction, "feedback": f"Reason {n}."}}
+        call = {"asker": asker, "predictor": "p", "model": "j", "under_test": asker == "program"}
+        return {"detail": {"inputs": {}, "prediction": prediction, "feedback": f"Reason {n}."}, "calls": [call]}
 
     reviews = Reviews(path="reviews.csv", rows=list(rows), trained_on=[f"k{n}" for n in trained_on])
     successes = [n % 4 != 3 and n not in missed for n in keys]
@@ -195,6 +196,10 @@ def test_only_a_judged_rate_without_reviews_is_unchecked():
     assert terminal.render(judge(judged())).count("unchecked. Run: pytest-connections review") == 1
     assert "unchecked" not in terminal.render(judge(judged(ROWS)))
     assert "unchecked" not in terminal.render(judge(run_of([True])))
+
+
+def test_a_judge_that_the_metric_never_calls_has_no_verdicts_to_check():
+    assert "unchecked" not in terminal.render(judge(judged(asker="program")))
 
 
 def against_old_answers(outcomes, unchanged=0, old=lambda n: answered(f"old {n}")):

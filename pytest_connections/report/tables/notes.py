@@ -40,8 +40,7 @@ def _on_unchecked_judge(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
     if not arm.judge or (arm.reviews and arm.reviews.has_verdicts):
         return
     predictors = {call.predictor for case in cases for call in case.calls if call.asker is Asker.METRIC}
-    only_compares = arm.prefer and predictors <= {PREFERENCE_PREDICTOR}
-    if not only_compares:
+    if predictors - {PREFERENCE_PREDICTOR}:  # comparing an answer with the baseline's gives it no verdict
         yield f"the judge's verdicts are unchecked. Run: {review_command()}"
 
 

@@ -105,10 +105,9 @@ def unpaired_model(baselines: Sequence[Baseline], found: Sequence[Match], arm: A
 
 def check_fit_for_baseline(run: Run, name: str) -> None:
     """Raise `UsageError` unless the run is whole and measured its models. The message calls the run `name`."""
-    if any(arm.stopped_early for arm in run.arms):
-        raise UsageError(f"{name} stopped early, which biases its rates. A baseline must be a full run.")
-    if any(arm.is_rerun for arm in run.arms):
-        raise UsageError(f"{name} is a rerun of some cases. A baseline must be a full run.")
+    for arm in run.arms:
+        if arm.bias:
+            raise UsageError(f"{name} {arm.bias}, which biases its rates. A baseline must be a full run.")
     if run.unmeasured:
         raise UsageError(f"{name} did not measure its model, so it is no baseline: {run.unmeasured[0]}")
     cases = run.cases_by_arm()
@@ -159,8 +158,8 @@ def obstacle_to_update(
     if not targets:
         paths = listed([str(baseline.path) for baseline in baselines])
         return f"{arm.task} on {arm.model} is new, and could go into any of {paths}. Name only one"
-    if arm.stopped_early:
-        return f"{arm.task} on {arm.model} stopped early"
+    if arm.bias:
+        return f"{arm.task} on {arm.model} {arm.bias}"
     for match in found:
         if match.arm.id == arm.id and match.baseline in targets and (loss := _loss(match, cases)):
             return (

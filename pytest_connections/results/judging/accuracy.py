@@ -73,10 +73,8 @@ def accuracy(arm: Arm, cases: Sequence[Case]) -> Accuracy:
 
 
 def _obstacle(arm: Arm, sample: Sample) -> str:
-    if arm.is_rerun:
-        return "a rerun's cases are no fair sample"
-    if arm.stopped_early:
-        return "the run stopped early, which biases its rates"
+    if arm.bias:
+        return f"the run {arm.bias}, which biases its rates"
     if sample.is_usable:
         return ""
     if not sample.needed:

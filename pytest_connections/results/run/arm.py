@@ -74,7 +74,8 @@ class Arm(BaseModel, frozen=True):
         stopped_early: Whether it ended before its last case because its verdict was clear.
         source: In a baseline, the earlier run that it was kept from.
         unrecorded: What the release that played it did not record.
-        headline: The score that sums it up: "score" if any of its cases is graded, otherwise "success".
+        headline: The score that sums it up: "score" if any of its cases is graded, otherwise "success". An arm with
+            no scored case, as after a failed compile, goes by the other cases of its task.
         own_scale: The scores that left 0 to 1, and so are never shown as percentages.
         ratios: The names under which the metric gave a `Ratio`.
         undeclared: The numbers that the metric gave and the task does not declare.
@@ -133,8 +134,9 @@ class Arm(BaseModel, frozen=True):
         own_scale = {name for name in scores if not all(is_rate(case.scores.get(name, 0)) for case in cases)}
         own_scale |= {name for case in cases for name, (above, below) in case.ratios.items() if above > below}
         given = {name for case in own for name in (*case.scores, *case.ratios)}
+        has_scores = any(case.error is None for case in own)
         facts = {
-            "headline": headline_of(own),
+            "headline": headline_of(own if has_scores else cases),
             "own_scale": sorted(own_scale),
             "ratios": sorted({name for case in cases for name in case.ratios}),
             "undeclared": sorted(given - {"success", *scores, *self.counts}),
@@ -151,6 +153,13 @@ class Arm(BaseModel, frozen=True):
     def is_graded(self) -> bool:
         """Whether its cases have scores, with no pass mark to say which succeeded."""
         return self.headline == "score"
+
+    @property
+    def bias(self) -> str | None:
+        """Why its cases are no fair sample, if they are not, in words that follow "the run"."""
+        if self.stopped_early:
+            return "stopped early"
+        return "is a rerun of some cases" if self.is_rerun else None
 
     @property
     def score_names(self) -> list[str]:
