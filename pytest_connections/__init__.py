@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from pytest_connections.metrics.ratio import Ratio as Ratio
     from pytest_connections.metrics.tool_calls import ToolCallMatch as ToolCallMatch
     from pytest_connections.results.run import Words as Words
-    from pytest_connections.results.transcript import ToolCall as ToolCall
-    from pytest_connections.results.transcript import Transcript as Transcript
-    from pytest_connections.results.view import Row as Row
-    from pytest_connections.results.view import View as View
+    from pytest_connections.results.run.transcript import ToolCall as ToolCall
+    from pytest_connections.results.run.transcript import Transcript as Transcript
+    from pytest_connections.results.run.view import Row as Row
+    from pytest_connections.results.run.view import View as View
     from pytest_connections.runtime.conversation import Conversation as Conversation
     from pytest_connections.snapshots.export import export_program as export_program
     from pytest_connections.snapshots.program import load_program as load_program
@@ -39,12 +39,12 @@ _MODULES = {
     "Kind": "task.kind",
     "Option": "_util.option",
     "Ratio": "metrics.ratio",
-    "Row": "results.view",
+    "Row": "results.run.view",
     "Task": "task",
-    "ToolCall": "results.transcript",
+    "ToolCall": "results.run.transcript",
     "ToolCallMatch": "metrics.tool_calls",
-    "Transcript": "results.transcript",
-    "View": "results.view",
+    "Transcript": "results.run.transcript",
+    "View": "results.run.view",
     "Words": "results.run",
     "evaluate": "api",
     "export_program": "snapshots.export",

@@ -20,7 +20,7 @@ from pytest_connections.connections.replay import Guesses, guesses_of, replay
 from pytest_connections.connections.rules import Rules, rules_named
 from pytest_connections.connections.view import COLORS, game_view
 from pytest_connections.results.run import Words
-from pytest_connections.results.view import View
+from pytest_connections.results.run.view import View
 from pytest_connections.task import Task
 from pytest_connections.task.kind import Kind
 

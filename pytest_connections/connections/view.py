@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pytest_connections.connections.game import Verdict
 from pytest_connections.connections.players.solver import Turn
 from pytest_connections.connections.puzzle import Puzzle
-from pytest_connections.results.view import Row, View
+from pytest_connections.results.run.view import Row, View
 
 # A group whose level is unknown is numbered, in a tint that is no level's.
 COLORS = {

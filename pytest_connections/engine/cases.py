@@ -16,9 +16,9 @@ from pytest_connections.engine.rescoring import OldAnswers, Rescorer
 from pytest_connections.lm.misses import Miss, miss_in
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
-from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Case, known_sum
-from pytest_connections.results.transcript import Transcript
+from pytest_connections.results.run.calls import Asker
+from pytest_connections.results.run.transcript import Transcript
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
 from pytest_connections.runtime.no_answer import NoAnswer
 from pytest_connections.runtime.play import Play

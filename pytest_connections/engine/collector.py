@@ -24,11 +24,11 @@ from pytest_connections.lm.providers.settings import parse_settings
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import StopCause, Stopped
 from pytest_connections.report.outputs import Outputs, check_writable
-from pytest_connections.results.calls import Asker
 from pytest_connections.results.comparison.baseline import check_baselines
 from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import misfit_shown_by
 from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Run, Verdict
+from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import dollars, listed
 from pytest_connections.storage.baselines import read_baselines, update_baselines

@@ -13,9 +13,9 @@ from pytest_connections.lm.batch.sizing import DISCOUNT
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.optimize.compile import name_of
 from pytest_connections.optimize.split import shuffled
-from pytest_connections.results.calls import Asker, Call
-from pytest_connections.results.forecast import Forecast, JobEstimate
 from pytest_connections.results.run import Case, Program, Run, known_sum
+from pytest_connections.results.run.calls import Asker, Call
+from pytest_connections.results.run.forecast import Forecast, JobEstimate
 from pytest_connections.runtime.call_log import under_test
 
 _PILOT_SHARE = 0.08

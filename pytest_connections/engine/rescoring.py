@@ -15,11 +15,11 @@ from pydantic_core import to_json
 
 from pytest_connections.engine.collector import Plan
 from pytest_connections.engine.planning.config import Config
-from pytest_connections.results.answers import Answer, Rescored, answer_id, is_miss
 from pytest_connections.results.comparison.baseline import matches
 from pytest_connections.results.judging.records import Preference
 from pytest_connections.results.run import ArmId, Case, by_arm
-from pytest_connections.results.transcript import Transcript
+from pytest_connections.results.run.answers import Answer, Rescored, answer_id, is_miss
+from pytest_connections.results.run.transcript import Transcript
 from pytest_connections.runtime.answers import LARGEST_ANSWER, rebuild_prediction, store_prediction
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
 from pytest_connections.runtime.play import Play

@@ -22,7 +22,7 @@ from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import NoReply, StopCause, Stopped
-from pytest_connections.results.calls import Asker
+from pytest_connections.results.run.calls import Asker
 from pytest_connections.runtime.attribution import attributing_calls
 from pytest_connections.runtime.call_log import CallLog
 from pytest_connections.runtime.transcript import transcript

@@ -8,7 +8,7 @@ import dspy
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.plain import plain
-from pytest_connections.results.transcript import ToolCall, Transcript
+from pytest_connections.results.run.transcript import ToolCall, Transcript
 
 
 class _Expected(NamedTuple):

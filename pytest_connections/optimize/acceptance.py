@@ -8,9 +8,9 @@ from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.optimize.optimization import Compiled
 from pytest_connections.optimize.recipe import Recipe
+from pytest_connections.results.cases import is_partial
 from pytest_connections.results.comparison.compare import Pairing, compare
-from pytest_connections.results.gaps import is_partial
-from pytest_connections.results.required import required_checks
+from pytest_connections.results.gates.required import required_checks
 from pytest_connections.results.run import Against, ArmId, Case, Check, CheckKind, Comparison, Program, Run, Verdict
 from pytest_connections.results.verdict import lifts
 from pytest_connections.snapshots.decision import Action, Decision, Stored, decide

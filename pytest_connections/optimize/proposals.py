@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pytest_connections._util.errors import CompileError
 from pytest_connections.lm.misses import Miss, miss_in, text_of
-from pytest_connections.results.calls import Asker
+from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.wording import counted
 from pytest_connections.runtime.call_log import LoggedCall
 from pytest_connections.task import Task

@@ -9,7 +9,7 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.cases import CaseResult
 from pytest_connections.engine.planning.variants import Job
-from pytest_connections.results.transcript import Transcript
+from pytest_connections.results.run.transcript import Transcript
 
 
 @dataclass(frozen=True, repr=False)

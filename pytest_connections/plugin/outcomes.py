@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_connections.report.text import one_line
-from pytest_connections.results.failures import failures
+from pytest_connections.results.cases import failures
 from pytest_connections.results.run import PlannedCase, Run, Verdict
 
 GATES = "gates"

@@ -6,10 +6,10 @@ from typing import Any
 from pytest_connections.report.dialogue import Said, ToolUse, dialogue_of, tool_uses
 from pytest_connections.report.passages import Passage, TranscriptCollapser, call_facts, call_title
 from pytest_connections.report.text import one_line, printable
-from pytest_connections.results.calls import Call
 from pytest_connections.results.gist import labels_of, shortened, without_files
 from pytest_connections.results.run import Arm, Case
-from pytest_connections.results.view import Row, View
+from pytest_connections.results.run.calls import Call
+from pytest_connections.results.run.view import Row, View
 
 LONGEST_TEXT = 2000
 LONGEST_TOOL_TEXT = 400

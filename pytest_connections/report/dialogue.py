@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from pytest_connections.results.run import Case
-from pytest_connections.results.transcript import ToolCall
+from pytest_connections.results.run.transcript import ToolCall
 
 
 class ToolUse(NamedTuple):

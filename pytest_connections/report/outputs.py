@@ -73,11 +73,11 @@ class Outputs:
         """
         if not self.mlflow:
             return None
-        from pytest_connections.report import mlflow
+        from pytest_connections.report.mlflow.runs import LoggingError, log_run
 
         try:
-            return mlflow.log_run(run, self.mlflow)
-        except mlflow.LoggingError as error:
+            return log_run(run, self.mlflow)
+        except LoggingError as error:
             return f"{error} Log it later with: pytest-connections report {saved_as} --mlflow URI"
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from pytest_connections.results.calls import PARAGRAPH_BREAK, Asker, Call, Message
 from pytest_connections.results.run import Case
+from pytest_connections.results.run.calls import PARAGRAPH_BREAK, Asker, Call, Message
 from pytest_connections.results.wording import counted, dollars, duration
 
 SHORTEST_FOLDED = 160

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from pytest_connections._util.hashing import fingerprint
+from pytest_connections.results.cases import is_partial
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.compare import changes_by_example
 from pytest_connections.results.comparison.diff import what_differs
 from pytest_connections.results.comparison.drift import Changed
-from pytest_connections.results.gaps import is_partial
 from pytest_connections.results.measure import Estimate, estimate
 from pytest_connections.results.run import Arm, Case, Run, headline_of, judged_arms, known_sum
 from pytest_connections.results.stats import fixed, permutation

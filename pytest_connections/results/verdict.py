@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from pytest_connections.results.cases import gaps_in
 from pytest_connections.results.comparison.baseline import Baseline
 from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.comparison.gate import BaselineGate
-from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.gates import judge_gates
+from pytest_connections.results.gates.required import required_checks
 from pytest_connections.results.judging.accuracy import accuracy
-from pytest_connections.results.required import required_checks
 from pytest_connections.results.run import Against, Check, CheckKind, Comparison, Program, Run, Verdict
 from pytest_connections.results.wording import counted, listed
 

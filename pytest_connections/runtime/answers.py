@@ -19,7 +19,7 @@ from uuid import UUID
 import dspy
 from pydantic import BaseModel
 
-from pytest_connections.results.answers import TYPE_TAG, Answer
+from pytest_connections.results.run.answers import TYPE_TAG, Answer
 
 LARGEST_ANSWER = 100_000  # bytes of JSON. A larger line would make the baseline unfit to commit
 

@@ -19,7 +19,7 @@ import dspy
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import CallFailed, NoReply
-from pytest_connections.results.calls import Asker
+from pytest_connections.results.run.calls import Asker
 from pytest_connections.runtime.call_log import CallLog, LoggedCall
 from pytest_connections.task.identity import read_fields
 

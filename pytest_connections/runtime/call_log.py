@@ -24,8 +24,8 @@ from pytest_connections.lm.gateway import CallOptions, Gateway
 from pytest_connections.lm.providers.route import Route
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import CallFailed, NoReply, StopCause, Stopped
-from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import Usage
+from pytest_connections.results.run.calls import Asker
 from pytest_connections.runtime.attribution import OWNER, owned_by
 from pytest_connections.runtime.clock import Clock, following
 from pytest_connections.runtime.play import Play

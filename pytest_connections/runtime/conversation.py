@@ -13,8 +13,8 @@ from pytest_connections._util.pool import awaited
 from pytest_connections._util.writing import encodable
 from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.stops import CallFailed
-from pytest_connections.results.calls import Asker
-from pytest_connections.results.transcript import Turn
+from pytest_connections.results.run.calls import Asker
+from pytest_connections.results.run.transcript import Turn
 from pytest_connections.runtime.call_log import CallLog, log_if_any
 from pytest_connections.runtime.prompted import rename_steps, with_prompts_of
 from pytest_connections.task.declared import DeclaredFields, declared_fields

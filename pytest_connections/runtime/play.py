@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_connections._util.plain import plain
 from pytest_connections._util.writing import encodable
-from pytest_connections.results.calls import Asker
 from pytest_connections.results.run import known_sum
-from pytest_connections.results.transcript import ToolCall, Transcript, Turn
+from pytest_connections.results.run.calls import Asker
+from pytest_connections.results.run.transcript import ToolCall, Transcript, Turn
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request

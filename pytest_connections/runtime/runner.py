@@ -10,8 +10,8 @@ import dspy
 
 from pytest_connections._dspy.modules import is_async, predictor_names
 from pytest_connections._util.pool import awaited
-from pytest_connections.results.calls import Asker
-from pytest_connections.results.transcript import Transcript
+from pytest_connections.results.run.calls import Asker
+from pytest_connections.results.run.transcript import Transcript
 from pytest_connections.runtime.caches import CacheCheck, Recording
 from pytest_connections.runtime.call_log import CallLog, current_log
 from pytest_connections.runtime.conversation import Conversation

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_connections._util.writing import encodable
-from pytest_connections.results.calls import PARAGRAPH_BREAK, Call, Message
-from pytest_connections.results.transcript import ToolCall
+from pytest_connections.results.run.calls import PARAGRAPH_BREAK, Call, Message
+from pytest_connections.results.run.transcript import ToolCall
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request

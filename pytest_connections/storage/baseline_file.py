@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pytest_connections._util.hashing import fingerprint
-from pytest_connections.results.answers import answer_id, without_type_tags
 from pytest_connections.results.gist import answer_of
 from pytest_connections.results.run import FORMAT, Arm, Case, Run, Verdict
+from pytest_connections.results.run.answers import answer_id, without_type_tags
 
 Json = dict[str, Any]
 

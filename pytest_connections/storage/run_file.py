@@ -21,8 +21,8 @@ from pydantic_core import from_json, to_json
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.writing import write_whole
-from pytest_connections.results.calls import PARAGRAPH_BREAK, Message
 from pytest_connections.results.run import FORMAT, Case, Run
+from pytest_connections.results.run.calls import PARAGRAPH_BREAK, Message
 from pytest_connections.storage.baseline_file import expand_baseline, is_baseline_file
 from pytest_connections.storage.migrations import READABLE_FORMATS, format_of, migrate
 from pytest_connections.storage.transcript_store import TranscriptStore, store_path

@@ -14,8 +14,8 @@ from typing import Any, Self
 
 from pydantic_core import from_json, to_json
 
-from pytest_connections.results.calls import Message
 from pytest_connections.results.run import Case
+from pytest_connections.results.run.calls import Message
 
 # A value of this size is stored apart, so that a new reply does not store a long input again.
 LARGE = 4096

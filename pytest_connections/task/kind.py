@@ -6,7 +6,7 @@ from typing import Any
 import dspy
 
 from pytest_connections.results.run import Words
-from pytest_connections.results.view import View
+from pytest_connections.results.run.view import View
 from pytest_connections.task.identity import key_of
 
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import dspy
 from dspy.lm15 import Message, Response, TextPart, ThinkingPart, ToolCallPart, Usage
 
-from pytest_connections.results.calls import Asker
-from pytest_connections.results.transcript import ToolCall
+from pytest_connections.results.run.calls import Asker
+from pytest_connections.results.run.transcript import ToolCall
 from pytest_connections.runtime.call_log import LoggedCall
 from pytest_connections.runtime.transcript import transcript
 from tests.report.made import PIXEL

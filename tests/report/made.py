@@ -8,9 +8,9 @@ from pytest_connections.connections.players.solver import Turn
 from pytest_connections.connections.puzzle import Color, Group, Puzzle
 from pytest_connections.connections.rules import rules_named
 from pytest_connections.connections.view import COLORS, game_view
-from pytest_connections.results.calls import Call
 from pytest_connections.results.comparison.baseline import Baseline
 from pytest_connections.results.run import Arm, Case, Run, Usage
+from pytest_connections.results.run.calls import Call
 from pytest_connections.results.verdict import judge
 from pytest_connections.storage.earlier import with_earlier
 

@@ -1,5 +1,5 @@
 from pytest_connections.report.case_text import render_case
-from pytest_connections.results.transcript import ToolCall, Turn
+from pytest_connections.results.run.transcript import ToolCall, Turn
 from tests.report.made import call, case
 
 TOOLS = [

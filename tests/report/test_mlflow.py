@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_connections.report.mlflow import DEFAULT_EXPERIMENT, LoggingError, log_run
-from pytest_connections.results.calls import Call
+from pytest_connections.report.mlflow.runs import DEFAULT_EXPERIMENT, LoggingError, log_run
 from pytest_connections.results.run import Arm, Case, Run, Usage
+from pytest_connections.results.run.calls import Call
 from pytest_connections.results.verdict import judge
 from pytest_connections.storage.run_file import dump_run
 from tests.report.databricks import Workspace
@@ -220,7 +220,7 @@ def refuse_network(event, args):
         raise OSError
 
 sys.addaudithook(refuse_network)
-from pytest_connections.report.mlflow import log_run
+from pytest_connections.report.mlflow.runs import log_run
 from pytest_connections.storage.run_file import read_run
 
 said = log_run(read_run(pathlib.Path("run.json")), "sqlite:///store/mlflow.db")

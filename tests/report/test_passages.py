@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_connections.report.passages import TranscriptCollapser
-from pytest_connections.results.calls import Call
+from pytest_connections.results.run.calls import Call
 from tests.report.made import case
 
 NOT_FOUND = "find: " + "No order has that number. " * 10

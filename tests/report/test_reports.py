@@ -6,8 +6,8 @@ import pytest
 
 from pytest_connections.report import markdown, terminal
 from pytest_connections.report.tables import sections
-from pytest_connections.results.calls import Call
 from pytest_connections.results.run import Check, Compile, Usage, Words
+from pytest_connections.results.run.calls import Call
 from pytest_connections.results.verdict import judge
 from tests.results.runs import baselines, classifier, first, merged, run_of, together, with_gates
 

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pytest_connections.results.answers import answer_id
 from pytest_connections.results.comparison.baseline import Baseline
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.merge import merge
 from pytest_connections.results.run import Arm, Case, PlannedCase, Run
+from pytest_connections.results.run.answers import answer_id
 from pytest_connections.results.verdict import judge
 
 

@@ -1,8 +1,8 @@
 """The table that --eval-estimate prints."""
 
 from pytest_connections.report.tables.table import Table, TableKind
-from pytest_connections.results.forecast import Forecast, JobEstimate
 from pytest_connections.results.run import known_sum
+from pytest_connections.results.run.forecast import Forecast, JobEstimate
 from pytest_connections.results.wording import counted, dollars, duration
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from pytest_connections.report.tables import notes
 from pytest_connections.report.tables.table import Table, TableKind
-from pytest_connections.results.calls import Asker
-from pytest_connections.results.per_case import cost_per_case, tokens_per_case
+from pytest_connections.results.cases import cost_per_case, tokens_per_case
 from pytest_connections.results.run import Against, Case, Change, Compile, Program, Run, RunnerUp, known_sum
+from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.wording import changed, counted, dollars, duration, measured, noise
 
 ABOUT_LIFTS = "Tokens and cost are the program's own, for a mean case, before and after. A judge's are left out."

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_connections._util.errors import UsageError
+from pytest_connections.results.cases import gaps_in
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.compare import Pairing
 from pytest_connections.results.comparison.rescored import rescore
-from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.run import Against, AnyCase, Arm, Case, Program, Run, by_arm, judged_arms
 from pytest_connections.results.wording import counted, listed
 

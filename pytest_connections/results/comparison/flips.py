@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from pytest_connections.results.calls import Call
 from pytest_connections.results.run import Against, Case, Comparison, Program, Run
-from pytest_connections.results.view import Row
+from pytest_connections.results.run.calls import Call
+from pytest_connections.results.run.view import Row
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_connections.results.answers import Rescoring
+from pytest_connections.results.cases import gaps_in
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.baseline import (
     HOW_TO_ADD,
@@ -16,8 +16,8 @@ from pytest_connections.results.comparison.baseline import (
 from pytest_connections.results.comparison.compare import compare_one
 from pytest_connections.results.comparison.preference import PREFERRED, why_too_few_judged
 from pytest_connections.results.comparison.rescored import rescore
-from pytest_connections.results.gaps import gaps_in
 from pytest_connections.results.run import Arm, Check, CheckKind, Comparison, Run, Verdict, judged_arms
+from pytest_connections.results.run.answers import Rescoring
 from pytest_connections.results.stats import fixed, permutation
 from pytest_connections.results.wording import changed, counted, listed, moved
 

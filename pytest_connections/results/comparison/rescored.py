@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from pytest_connections.results.answers import Rescored, Rescoring, WhyStored
 from pytest_connections.results.gist import answer_of
 from pytest_connections.results.run import Case, headline_of
+from pytest_connections.results.run.answers import Rescored, Rescoring, WhyStored
 
 CasePair = tuple[Case, Case]
 """A baseline's case, and today's case of the same example and repeat."""

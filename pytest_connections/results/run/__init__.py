@@ -1,6 +1,8 @@
 """The schema of the run file: the one result, of which every gate and report is a function.
 
 A `Run` has arms (arm.py), their cases (case.py), and the checks and comparisons that judge them (checks.py).
+A case holds its model `calls`, its stored answer (`answers`), an agent's `transcript` and a `view` to draw it by.
+An estimate holds a `forecast`. Import those five from their own modules.
 """
 
 from pytest_connections.results.run.arm import Arm, Source, Unrecorded, Words, by_arm, judged_arms

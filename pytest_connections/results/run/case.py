@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, NonNegativeInt, model_validator
 
-from pytest_connections.results.answers import Answer, Rescored
-from pytest_connections.results.calls import Call
 from pytest_connections.results.judging.records import Preference
-from pytest_connections.results.transcript import ToolCall, Turn
-from pytest_connections.results.view import View
+from pytest_connections.results.run.answers import Answer, Rescored
+from pytest_connections.results.run.calls import Call
+from pytest_connections.results.run.transcript import ToolCall, Turn
+from pytest_connections.results.run.view import View
 
 Labels = str | tuple[str, ...]
 """A classifier's class, or in a multi-label task its classes, in alphabetical order."""

@@ -4,8 +4,8 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
-from pytest_connections.results.answers import Rescoring
 from pytest_connections.results.judging.records import PreferenceTally
+from pytest_connections.results.run.answers import Rescoring
 from pytest_connections.results.run.case import ArmId, Case, Program
 
 

@@ -6,11 +6,11 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, model_validator
 
-from pytest_connections.results.forecast import JobEstimate
 from pytest_connections.results.judging.records import Corrected
 from pytest_connections.results.run.arm import Arm, Source, by_arm
 from pytest_connections.results.run.case import ArmId, Case, Usage
 from pytest_connections.results.run.checks import Change, Check, Comparison, Verdict
+from pytest_connections.results.run.forecast import JobEstimate
 
 FORMAT = 3
 

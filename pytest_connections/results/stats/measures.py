@@ -13,8 +13,8 @@ from enum import StrEnum
 from statistics import fmean
 from typing import NamedTuple
 
-from pytest_connections.results.answers import UNSCORED_MISS
 from pytest_connections.results.run import Case
+from pytest_connections.results.run.answers import UNSCORED_MISS
 from pytest_connections.results.stats import classes, fixed, permutation, ratios
 from pytest_connections.results.stats.fixed import Interval
 from pytest_connections.results.stats.ratios import Part

@@ -3,7 +3,7 @@
 import json
 
 from pytest_connections.results.run import Check, Verdict
-from pytest_connections.results.view import Row, View
+from pytest_connections.results.run.view import Row, View
 from tests.report.made import call, case, prompt, run_of
 from tests.results.runs import change_arm
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from pytest_connections._util.plain import plain
 from pytest_connections.report import html
 from pytest_connections.report.html import case_data
-from pytest_connections.results.transcript import ToolCall, Turn
+from pytest_connections.results.run.transcript import ToolCall, Turn
 from pytest_connections.storage.run_file import read_run
 from tests.project import ROOT
 from tests.report.html.reading import open_all, texts, words

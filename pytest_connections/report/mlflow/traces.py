@@ -16,9 +16,9 @@ from mlflow.entities import Span, TraceData, TraceInfo, TraceLocation, TraceStat
 from mlflow.tracing.client import TracingClient
 
 from pytest_connections.report.passages import call_title
-from pytest_connections.results.calls import Message
 from pytest_connections.results.gist import shortened
 from pytest_connections.results.run import Arm, Case, Run
+from pytest_connections.results.run.calls import Message
 
 _BATCH = 100  # the most traces that MLflow links to a run at once
 _UPLOADS = 8

@@ -100,7 +100,7 @@ def _open_database(uri: str) -> str:
 def _log_arm(client: "MlflowClient", experiment: str, run: Run, arm: Arm, cases: list[Case], run_file: str) -> None:
     from mlflow.entities import Metric, Param
 
-    from pytest_connections.report.mlflow_traces import log_traces
+    from pytest_connections.report.mlflow.traces import log_traces
 
     started = int(run.started.timestamp() * 1000)
     run_id = client.create_run(experiment, started, _tags(run, arm), " ".join(arm.id)).info.run_id
