@@ -17,7 +17,7 @@ from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import Gate, judge_gates
 from pytest_connections.results.measure import estimate
-from pytest_connections.results.run import Against, Arm, Case, Verdict
+from pytest_connections.results.run import Against, Arm, Case, EvalVerdict
 from pytest_connections.results.stats import fixed, permutation, ratios, sequential
 from pytest_connections.results.stats.measures import MacroF1
 
@@ -394,7 +394,7 @@ def stop_early(rate: float) -> tuple[Arm, list[Case]]:
 def early_stopping(trials: int = 300) -> None:
     def row(rate: float) -> list[object]:
         runs = [stop_early(rate) for _ in range(trials)]
-        right = Verdict.PASSED if rate >= 0.5 else Verdict.FAILED
+        right = EvalVerdict.PASSED if rate >= 0.5 else EvalVerdict.FAILED
         wrong = [arm.stopped_early for arm, played in runs if judge_gates(arm, played)[0].verdict is not right]
         anytime = [sequential.interval([case.success for case in played]) for _, played in runs]
         reported = [estimate(arm, played).interval for arm, played in runs]

@@ -26,7 +26,7 @@ from pytest_connections.engine.progress import Progress
 from pytest_connections.engine.session import NotPlayed, Session
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.report.text import one_line, printable
-from pytest_connections.results.run import Run, Verdict
+from pytest_connections.results.run import EvalVerdict, Run
 from pytest_connections.task import TaskSource
 
 _KEYWORDS = [*OPTIONS, Option("snapshot_update", metavar="", help="", short=True)]
@@ -163,7 +163,7 @@ def _run(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
         raise KeyboardInterrupt from None
     result = Result.model_construct(**dict(written.run))
     if not written.is_whole:
-        result.verdict, result.reason = Verdict.INCOMPLETE, written.lines[0]
+        result.verdict, result.reason = EvalVerdict.INCOMPLETE, written.lines[0]
     result.reason = result.reason and with_keywords(result.reason, _KEYWORDS)
     result.notes = [with_keywords(note, _KEYWORDS) for note in result.notes]
     result.checks = [c.model_copy(update={"summary": with_keywords(c.summary, _KEYWORDS)}) for c in result.checks]

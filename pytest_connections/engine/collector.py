@@ -27,7 +27,7 @@ from pytest_connections.report.outputs import Outputs, check_writable
 from pytest_connections.results.comparison.baseline import check_baselines
 from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import misfit_shown_by
-from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Run, Verdict
+from pytest_connections.results.run import Arm, ArmId, Case, EvalVerdict, PlannedCase, Run
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import dollars, listed
@@ -237,7 +237,7 @@ class Collector:
             run: The gathered run, if its compiles or its estimate have been added to it.
         """
         judged = self._judge(run or self.gather())
-        if judged.verdict is Verdict.INCOMPLETE and self._config.replies != "replay" and not judged.estimate:
+        if judged.verdict is EvalVerdict.INCOMPLETE and self._config.replies != "replay" and not judged.estimate:
             judged = judged.model_copy(update={"resume": resume})
         return self._write(judged)
 

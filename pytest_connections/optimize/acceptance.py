@@ -11,7 +11,7 @@ from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.results.cases import is_partial
 from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.gates.required import required_checks
-from pytest_connections.results.run import Against, ArmId, Case, Check, CheckKind, Comparison, Program, Run, Verdict
+from pytest_connections.results.run import Against, ArmId, Case, Check, CheckKind, Comparison, EvalVerdict, Program, Run
 from pytest_connections.results.verdict import lifts
 from pytest_connections.snapshots.decision import Action, Decision, Stored, decide
 from pytest_connections.snapshots.folder import Snapshots
@@ -113,7 +113,7 @@ class Acceptance:
                 self._snapshots.prompt_file(self._path).unlink(missing_ok=True)
                 self._path.unlink()
         except OSError as error:
-            decision = Decision(Verdict.INCOMPLETE, f"not written: {error}")
+            decision = Decision(EvalVerdict.INCOMPLETE, f"not written: {error}")
         prompts = None
         if accepted and accepted.id != saved.id and not is_the_source:
             prompts = (accepted.prompt_text(), saved.prompt_text())

@@ -7,13 +7,13 @@ import pytest
 
 from pytest_connections.report.text import one_line
 from pytest_connections.results.cases import failures
-from pytest_connections.results.run import PlannedCase, Run, Verdict
+from pytest_connections.results.run import EvalVerdict, PlannedCase, Run
 
 GATES = "gates"
 """Takes the place of a file's name in the ids of the tests that stand for checks."""
 
 _LAST_FAILED_KEY = "cache/lastfailed"
-_PYTEST_OUTCOMES = {Verdict.PASSED: "passed", Verdict.FAILED: "failed", Verdict.INCOMPLETE: "skipped"}
+_PYTEST_OUTCOMES = {EvalVerdict.PASSED: "passed", EvalVerdict.FAILED: "failed", EvalVerdict.INCOMPLETE: "skipped"}
 
 
 class Outcome(NamedTuple):
@@ -55,7 +55,7 @@ def report_checks(session: pytest.Session, run: Run) -> None:
             "call",
             check.headline,
         )
-    if run.verdict is Verdict.INCOMPLETE or run.unmeasured or not (run.cases or run.failures):
+    if run.verdict is EvalVerdict.INCOMPLETE or run.unmeasured or not (run.cases or run.failures):
         _report_as_a_test(session, "the run is complete", "failed", "setup", run.reason or "")
 
 

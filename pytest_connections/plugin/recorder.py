@@ -21,7 +21,7 @@ from pytest_connections.plugin.outcomes import (
     report_checks,
 )
 from pytest_connections.plugin.terminal import TerminalProgress, print_last_lines, print_report
-from pytest_connections.results.run import Verdict
+from pytest_connections.results.run import EvalVerdict
 
 # The verdict replaces these exit statuses. Any other, such as that of an internal error, says more than it would.
 _STATUSES_TO_REPLACE = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.INTERRUPTED)
@@ -137,7 +137,9 @@ class Recorder:
         report_checks(session, run)
         if session.exitstatus in _STATUSES_TO_REPLACE:
             status = run.verdict.exit_status or int(session.exitstatus)
-            session.exitstatus = pytest.ExitCode(status if self._written.is_whole else Verdict.INCOMPLETE.exit_status)
+            session.exitstatus = pytest.ExitCode(
+                status if self._written.is_whole else EvalVerdict.INCOMPLETE.exit_status
+            )
 
     def _resume_command(self) -> str:
         """The command that would resume this run from its stored replies.

@@ -12,11 +12,11 @@ from pytest_connections.report.passages import TranscriptCollapser
 from pytest_connections.report.terminal import render, verdict_line
 from pytest_connections.report.text import one_line
 from pytest_connections.results.measure import estimate
-from pytest_connections.results.run import Arm, Case, Program, Run, Verdict, judged_arms
+from pytest_connections.results.run import Arm, Case, EvalVerdict, Program, Run, judged_arms
 from pytest_connections.results.wording import estimated
 
 _MOST_SCORES = 8
-_COLORS = {Verdict.PASSED: "green", Verdict.FAILED: "red", Verdict.INCOMPLETE: "yellow"}
+_COLORS = {EvalVerdict.PASSED: "green", EvalVerdict.FAILED: "red", EvalVerdict.INCOMPLETE: "yellow"}
 
 
 class TerminalProgress(Progress):

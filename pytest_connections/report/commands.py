@@ -24,7 +24,7 @@ from pytest_connections.results.comparison.diff import diff as diff_runs
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.history import trends
 from pytest_connections.results.merge import merge
-from pytest_connections.results.run import Against, Run, Verdict, judged_arms
+from pytest_connections.results.run import Against, EvalVerdict, Run, judged_arms
 from pytest_connections.results.verdict import judge
 from pytest_connections.results.wording import differing, listed
 from pytest_connections.storage.baselines import read_baselines, update_baselines
@@ -48,7 +48,9 @@ def report(args: Namespace) -> int:
     try:
         run = run.model_copy(update={"arms": attach(gates, run.arms, run.cases)})
     except UsageError:
-        if judge(run).verdict is not Verdict.INCOMPLETE:  # in an incomplete run, the slice may be in a missing shard
+        if (
+            judge(run).verdict is not EvalVerdict.INCOMPLETE
+        ):  # in an incomplete run, the slice may be in a missing shard
             raise
     baselines = read_baselines([_find(path, folder) for path in args.baseline], run.arms, updating=False)
     check_baselines(baselines, run.arms, run.cases, updating=False)
@@ -65,7 +67,7 @@ def report(args: Namespace) -> int:
     for line in filter(None, [*problems, logged]):
         print(one_line(line))
     print(terminal.verdict_line(run))
-    return (Verdict.INCOMPLETE if problems else run.verdict).exit_status
+    return (EvalVerdict.INCOMPLETE if problems else run.verdict).exit_status
 
 
 def _save_baseline(
@@ -84,7 +86,7 @@ def _save_baseline(
     if drops and not accept_drop:
         print(one_line(f"The baseline {path} was not updated, since the run did not pass against it."))
         return judged
-    print(one_line(update_baselines([path], run.model_copy(update={"verdict": Verdict.PASSED}))[0]))
+    print(one_line(update_baselines([path], run.model_copy(update={"verdict": EvalVerdict.PASSED}))[0]))
     if others := [each for each in baselines if each.path.resolve() != path.resolve()]:
         return with_earlier(judge(run, others, margin), others, folder)
     return judged if target[0].run.arms else judge(run)

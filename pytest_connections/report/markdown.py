@@ -7,7 +7,7 @@ from pytest_connections.report import flips, prompt_diff
 from pytest_connections.report.tables import sections
 from pytest_connections.report.text import fenced, markdown, one_line, printable
 from pytest_connections.results.prompts import PromptDiff, diff_prompts
-from pytest_connections.results.run import Against, Run, Verdict
+from pytest_connections.results.run import Against, EvalVerdict, Run
 
 # A pull request comment holds 65,536 characters, the lowest of GitHub's limits.
 MOST_BYTES = 60_000
@@ -16,7 +16,7 @@ MOST_FLIPS = 3
 LONGEST_CELL = 400
 LONGEST_BLOCK = 20_000
 
-_SIGNS = {Verdict.PASSED: "✅", Verdict.FAILED: "❌", Verdict.INCOMPLETE: "⚠️"}
+_SIGNS = {EvalVerdict.PASSED: "✅", EvalVerdict.FAILED: "❌", EvalVerdict.INCOMPLETE: "⚠️"}
 
 
 def render(run: Run) -> str:

@@ -10,7 +10,7 @@ from pytest_connections.report.tables import sections
 from pytest_connections.report.tables.table import TableKind
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.prompts import diff_prompts
-from pytest_connections.results.run import Against, Check, CheckKind, Run, Verdict
+from pytest_connections.results.run import Against, Check, CheckKind, EvalVerdict, Run
 from pytest_connections.results.wording import counted, listed
 
 WIDTH = 100
@@ -76,9 +76,9 @@ def _checks(run: Run, verbose: bool) -> str:
     """A line for each check. Unless verbose, failures come first and a long list is summed up."""
     if verbose:
         return "\n".join(_check(check, run) for check in run.checks)
-    passed = [check for check in run.checks if check.verdict is Verdict.PASSED and not _is_in_table(check, run)]
-    others = [check for check in run.checks if check.verdict is not Verdict.PASSED]
-    others.sort(key=lambda check: check.verdict is not Verdict.FAILED)
+    passed = [check for check in run.checks if check.verdict is EvalVerdict.PASSED and not _is_in_table(check, run)]
+    others = [check for check in run.checks if check.verdict is not EvalVerdict.PASSED]
+    others.sort(key=lambda check: check.verdict is not EvalVerdict.FAILED)
     lines = [_check(check, run) for check in others[:MOST_CHECKS]]
     if len(others) > MOST_CHECKS:
         lines.append(f"{len(others) - MOST_CHECKS} more did not pass.")
@@ -101,7 +101,7 @@ def _check(check: Check, run: Run) -> str:
 
 def _diffs(run: Run, verbose: bool) -> Iterator[str]:
     """Yields the prompt diffs. One that awaits review is shown whole, and several are summed up unless verbose."""
-    awaiting = [check for check in run.checks if check.prompts and check.verdict is Verdict.FAILED]
+    awaiting = [check for check in run.checks if check.prompts and check.verdict is EvalVerdict.FAILED]
     sentences = []
     for check in run.checks:
         if check.detail:

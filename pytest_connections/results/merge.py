@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pytest_connections.results.run import Arm, ArmId, Check, CheckKind, Run, Unrecorded, Usage, Verdict
+from pytest_connections.results.run import Arm, ArmId, Check, CheckKind, EvalVerdict, Run, Unrecorded, Usage
 
 _RECORDS = ("arms", "cases", "compiles", "snapshots", "checks", "comparisons")
 
@@ -63,7 +63,7 @@ def _baseline_checks(runs: Sequence[Run], in_parts: set[ArmId]) -> list[Check]:
     checks = [check for run in runs for check in run.checks if check.kind is CheckKind.BASELINE]
     on_parts = {(check.task, check.model): check for check in checks if (check.task, check.model) in split}
     undecided = {
-        "verdict": Verdict.INCOMPLETE,
+        "verdict": EvalVerdict.INCOMPLETE,
         "summary": "only the shards were compared with a baseline. To compare the whole, give report --baseline too",
     }
     on_wholes = [check for check in checks if (check.task, check.model) not in split]

@@ -9,7 +9,7 @@ from pytest_connections.results.comparison.gate import BaselineGate
 from pytest_connections.results.gates import judge_gates
 from pytest_connections.results.gates.required import required_checks
 from pytest_connections.results.judging.accuracy import accuracy
-from pytest_connections.results.run import Against, Check, CheckKind, Comparison, Program, Run, Verdict
+from pytest_connections.results.run import Against, Check, CheckKind, Comparison, EvalVerdict, Program, Run
 from pytest_connections.results.wording import counted, listed
 
 
@@ -80,25 +80,25 @@ def lifts(run: Run) -> list[Comparison]:
 
 
 def _undecided(check: Check) -> Check:
-    return check.model_copy(update={"verdict": Verdict.INCOMPLETE, "summary": f"so far, {check.summary}"})
+    return check.model_copy(update={"verdict": EvalVerdict.INCOMPLETE, "summary": f"so far, {check.summary}"})
 
 
-def _verdict(run: Run, checks: list[Check], gaps: list[str]) -> tuple[Verdict, str | None]:
+def _verdict(run: Run, checks: list[Check], gaps: list[str]) -> tuple[EvalVerdict, str | None]:
     """The verdict and its reason. A run that is not whole says so, before any check that was made on its part."""
     if run.unmeasured:
-        return Verdict.FAILED, " ".join(run.unmeasured)
+        return EvalVerdict.FAILED, " ".join(run.unmeasured)
     if run.stopped:
-        return Verdict.INCOMPLETE, run.stopped
+        return EvalVerdict.INCOMPLETE, run.stopped
     if run.failures:
-        return Verdict.FAILED, f"{counted(len(run.failures), 'failure')}: {listed(run.failures, 3)}"
+        return EvalVerdict.FAILED, f"{counted(len(run.failures), 'failure')}: {listed(run.failures, 3)}"
     if gaps:
-        return Verdict.INCOMPLETE, _first_and_count(gaps)
-    for verdict, lead in ((Verdict.FAILED, ""), (Verdict.INCOMPLETE, "undecided: ")):
+        return EvalVerdict.INCOMPLETE, _first_and_count(gaps)
+    for verdict, lead in ((EvalVerdict.FAILED, ""), (EvalVerdict.INCOMPLETE, "undecided: ")):
         if reasons := [f"{run.name_of(check)}: {check.headline}" for check in checks if check.verdict is verdict]:
             return verdict, lead + _first_and_count(reasons)
     if not run.cases:
-        return Verdict.FAILED, "no case was played"
-    return Verdict.PASSED, None
+        return EvalVerdict.FAILED, "no case was played"
+    return EvalVerdict.PASSED, None
 
 
 def _first_and_count(reasons: list[str]) -> str:

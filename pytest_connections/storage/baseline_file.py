@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.results.gist import answer_of
-from pytest_connections.results.run import FORMAT, Arm, Case, Run, Verdict
+from pytest_connections.results.run import FORMAT, Arm, Case, EvalVerdict, Run
 from pytest_connections.results.run.answers import answer_id, without_type_tags
 
 Json = dict[str, Any]
@@ -107,7 +107,7 @@ def expand_baseline(data: Json) -> Json:
         arms.append(block | {"collected": len(lines), "selected": len(lines)})
         cases += [arm_id | _expand_case(line) for line in lines.values()]
     newest = max((arm["source"] for arm in arms), key=lambda source: source["started"])
-    return {**newest, "verdict": Verdict.PASSED, "arms": arms, "cases": cases}
+    return {**newest, "verdict": EvalVerdict.PASSED, "arms": arms, "cases": cases}
 
 
 def _expand_case(line: Json) -> Json:

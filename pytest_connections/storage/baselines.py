@@ -16,7 +16,7 @@ from pytest_connections.results.comparison.baseline import (
     target_baselines,
 )
 from pytest_connections.results.comparison.rescored import paired_cases
-from pytest_connections.results.run import Arm, Run, Source, Verdict, judged_arms
+from pytest_connections.results.run import Arm, EvalVerdict, Run, Source, judged_arms
 from pytest_connections.results.wording import listed
 from pytest_connections.storage.baseline_file import dump_baseline, in_file_order, settings_of
 from pytest_connections.storage.migrations import with_todays_keys
@@ -52,7 +52,7 @@ def update_baselines(paths: Iterable[Path], run: Run) -> list[str]:
     The files are read again, since another run may have added to them meanwhile. Raises `OSError` if one cannot be
     written.
     """
-    if run.verdict is not Verdict.PASSED:
+    if run.verdict is not EvalVerdict.PASSED:
         return [f"The baseline {_shown_path(path)} was not updated, since the run did not pass." for path in paths]
     baselines = read_baselines(paths, run.arms, updating=True)
     cases, found = run.cases_by_arm(), matches(baselines, run.arms)

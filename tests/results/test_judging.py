@@ -7,7 +7,7 @@ from pytest_connections.results.judging.accuracy import accuracy
 from pytest_connections.results.judging.records import Preference, Review, Reviews
 from pytest_connections.results.judging.sample import draw, with_reviews
 from pytest_connections.results.judging.texts import answer_fingerprint
-from pytest_connections.results.run import Run, Verdict
+from pytest_connections.results.run import EvalVerdict, Run
 from pytest_connections.results.verdict import judge
 from tests.results.runs import answered, baselines, merged, run_of, with_gates
 
@@ -167,12 +167,12 @@ def test_merged_shards_give_the_rate_of_the_whole():
 @pytest.mark.parametrize(
     ("run", "gate", "verdict"),
     [
-        (judged(ROWS), "corrected>=35%", Verdict.PASSED),
-        (judged(ROWS), "corrected>=70%", Verdict.FAILED),
-        (judged(ROWS), "success>=70%", Verdict.PASSED),
-        (judged(), "corrected>=1%", Verdict.INCOMPLETE),
-        (judged(ROWS, changed=ORDER[:3]), "corrected>=1%", Verdict.INCOMPLETE),
-        (judged(ROWS, stopped_early=True), "corrected>=1%", Verdict.INCOMPLETE),
+        (judged(ROWS), "corrected>=35%", EvalVerdict.PASSED),
+        (judged(ROWS), "corrected>=70%", EvalVerdict.FAILED),
+        (judged(ROWS), "success>=70%", EvalVerdict.PASSED),
+        (judged(), "corrected>=1%", EvalVerdict.INCOMPLETE),
+        (judged(ROWS, changed=ORDER[:3]), "corrected>=1%", EvalVerdict.INCOMPLETE),
+        (judged(ROWS, stopped_early=True), "corrected>=1%", EvalVerdict.INCOMPLETE),
     ],
 )
 def test_the_gate_on_the_corrected_rate(run, gate, verdict):
@@ -218,7 +218,7 @@ def test_significantly_more_losses_fail_the_baseline_gate_within_its_one_alpha()
     [comparison] = run.comparisons
     tally = comparison.preference
     assert (tally.wins, tally.ties, tally.losses, tally.unchanged) == (2, 5, 12, 21)
-    assert run.verdict is Verdict.FAILED
+    assert run.verdict is EvalVerdict.FAILED
     assert "prefers the baseline's answer in 12 cases, and the new one in 2" in run.reason
     assert sum(change.alpha for change in comparison.changes) == pytest.approx(0.05)
     assert "Reason 0." in terminal.render(run, verbose=True)
@@ -226,10 +226,10 @@ def test_significantly_more_losses_fail_the_baseline_gate_within_its_one_alpha()
 
 @pytest.mark.parametrize("outcomes", [[-1] * 8 + [1] * 5, [0] * 30, [1] * 30])
 def test_other_preferences_pass(outcomes):
-    assert against_old_answers(outcomes).verdict is Verdict.PASSED
+    assert against_old_answers(outcomes).verdict is EvalVerdict.PASSED
 
 
 def test_a_baseline_without_answers_cannot_pass_a_task_that_prefers():
     run = against_old_answers([0] * 10, old=lambda n: {})
-    assert run.verdict is Verdict.FAILED
+    assert run.verdict is EvalVerdict.FAILED
     assert "prefer= needs its answers" in run.reason

@@ -17,7 +17,7 @@ from pytest_connections.results import prompts, wording
 from pytest_connections.results.gist import without_files
 from pytest_connections.results.history import Trend
 from pytest_connections.results.leaderboard import comparable_tasks
-from pytest_connections.results.run import Program, Run, Verdict
+from pytest_connections.results.run import EvalVerdict, Program, Run
 
 _PACKAGE = "pytest_connections.report.html"
 _STYLE_SHEETS = ("page.css", "cases.css")
@@ -61,7 +61,7 @@ def pieces(run: Run) -> Iterator[str]:
         progress=banner.progress(run),
         spending=sections.spending(run),
         headlines=[table for table in tables if table.kind is sections.TableKind.HEADLINE],
-        checks=sorted(run.checks, key=lambda check: check.verdict is Verdict.PASSED),
+        checks=sorted(run.checks, key=lambda check: check.verdict is EvalVerdict.PASSED),
         changes=comparisons,
         plots={", ".join(tasks): plots for tasks in task_groups if (plots := _plots(run, tasks))},
         tables=[table for table in tables if table.kind is not sections.TableKind.HEADLINE],

@@ -8,13 +8,13 @@ from pytest_connections.report.tables.forecast import forecast_table
 from pytest_connections.report.tables.scores import Cases, field_table, results_table, slice_tables
 from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.leaderboard import comparable_tasks
-from pytest_connections.results.run import Against, Arm, Comparison, Run, Verdict, judged_arms
+from pytest_connections.results.run import Against, Arm, Comparison, EvalVerdict, Run, judged_arms
 from pytest_connections.results.wording import counted, dollars, duration, listed
 
 __all__ = ["VERDICT_WORDS", "Table", "TableKind", "arm_label", "changes", "checks", "spending", "tables"]
 
 ARMS_PER_TABLE = 4  # a column each
-VERDICT_WORDS = {Verdict.PASSED: "passed", Verdict.FAILED: "FAILED", Verdict.INCOMPLETE: "undecided"}
+VERDICT_WORDS = {EvalVerdict.PASSED: "passed", EvalVerdict.FAILED: "FAILED", EvalVerdict.INCOMPLETE: "undecided"}
 
 
 def tables(run: Run) -> list[Table]:
@@ -34,7 +34,7 @@ def tables(run: Run) -> list[Table]:
 
 def checks(run: Run) -> Table:
     """The run's checks, with failures first."""
-    ordered = sorted(run.checks, key=lambda check: check.verdict is Verdict.PASSED)
+    ordered = sorted(run.checks, key=lambda check: check.verdict is EvalVerdict.PASSED)
     rows = [[VERDICT_WORDS[check.verdict], run.name_of(check), check.headline] for check in ordered]
     return Table("Gates", ["verdict", "model", "gate"], rows, kind=TableKind.GATES)
 

@@ -8,7 +8,7 @@ from pytest_connections.results.comparison.baseline import Baseline, matches
 from pytest_connections.results.comparison.compare import compare_one
 from pytest_connections.results.gates import Gate
 from pytest_connections.results.measure import measure_named
-from pytest_connections.results.run import Arm, ArmId, Case, PlannedCase, Verdict, by_arm, headline_of, is_rate
+from pytest_connections.results.run import Arm, ArmId, Case, EvalVerdict, PlannedCase, by_arm, headline_of, is_rate
 from pytest_connections.results.stats import fixed
 from pytest_connections.results.stats.inference import StoppedEarly, is_mean_rate
 from pytest_connections.results.stats.measures import Mean
@@ -78,7 +78,7 @@ class EarlyStop:
             return False
         self._next_look[arm] = len(cases) * GROWTH_BETWEEN_LOOKS
         verdicts = self._verdicts(arm, cases)
-        if Verdict.FAILED in verdicts or verdicts == {Verdict.PASSED}:
+        if EvalVerdict.FAILED in verdicts or verdicts == {EvalVerdict.PASSED}:
             self._stopped.add(arm)
         return arm in self._stopped
 
@@ -87,7 +87,7 @@ class EarlyStop:
         facts = {"could_stop_early": arm.id in self._compared, "stopped_early": arm.id in self._stopped}
         return arm.model_copy(update=facts)
 
-    def _verdicts(self, arm: ArmId, cases: list[Case]) -> set[Verdict]:
+    def _verdicts(self, arm: ArmId, cases: list[Case]) -> set[EvalVerdict]:
         """The verdicts that the arm's gates and baselines would have if it stopped now."""
         inference, gates = StoppedEarly(), self._gates[arm]
         verdicts = {
@@ -97,9 +97,9 @@ class EarlyStop:
         for match in (match for match in self._matches if match.arm.id == arm):
             found = compare_one(match.pairing(cases), fixed.ALPHA / len(self._matches), self._margin, inference)
             if found is None or found.undecided:
-                verdicts.add(Verdict.INCOMPLETE)
+                verdicts.add(EvalVerdict.INCOMPLETE)
             else:
-                verdicts.add(Verdict.FAILED if found.has_failed else Verdict.PASSED)
+                verdicts.add(EvalVerdict.FAILED if found.has_failed else EvalVerdict.PASSED)
         return verdicts
 
 

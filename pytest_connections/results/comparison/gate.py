@@ -16,7 +16,7 @@ from pytest_connections.results.comparison.baseline import (
 from pytest_connections.results.comparison.compare import compare_one
 from pytest_connections.results.comparison.preference import PREFERRED, why_too_few_judged
 from pytest_connections.results.comparison.rescored import rescore
-from pytest_connections.results.run import Arm, Check, CheckKind, Comparison, Run, Verdict, judged_arms
+from pytest_connections.results.run import Arm, Check, CheckKind, Comparison, EvalVerdict, Run, judged_arms
 from pytest_connections.results.run.answers import Rescoring
 from pytest_connections.results.stats import fixed, permutation
 from pytest_connections.results.wording import changed, counted, listed, moved
@@ -59,7 +59,7 @@ class BaselineGate:
 
     def _judge_arm(self, arm: Arm) -> None:
         if gaps_in(arm, self._cases[arm.id]):
-            self._add_check(arm, Verdict.INCOMPLETE, "not compared with the baseline: not every case was played")
+            self._add_check(arm, EvalVerdict.INCOMPLETE, "not compared with the baseline: not every case was played")
             return
         is_replacing = self._updating
         if self._updating and (obstacle := self._obstacle_to_update(arm)):
@@ -67,15 +67,15 @@ class BaselineGate:
                 self.notes.append(f"The baseline is left as it is: {obstacle}.")
                 is_replacing = False
             else:
-                self._add_check(arm, Verdict.INCOMPLETE, f"the baseline cannot be updated: {obstacle}")
+                self._add_check(arm, EvalVerdict.INCOMPLETE, f"the baseline cannot be updated: {obstacle}")
         advice = unpaired_model(self._baselines, self._matches, arm)
         if advice and self._updating:
             self.notes.append(f"{advice}.")
         elif advice:
-            self._add_check(arm, Verdict.FAILED, f"{advice}. {HOW_TO_ADD}")
+            self._add_check(arm, EvalVerdict.FAILED, f"{advice}. {HOW_TO_ADD}")
         elif not self._matches and not self._updating:
             summary = "nothing was compared: the baseline has no part of this run"
-            self._add_check(arm, Verdict.FAILED, f"{summary}. {how_to_save(self._baselines[0].path)}")
+            self._add_check(arm, EvalVerdict.FAILED, f"{summary}. {how_to_save(self._baselines[0].path)}")
         for match in self._matches:
             if match.arm.id == arm.id:
                 self._judge_match(match, is_replacing)
@@ -98,7 +98,7 @@ class BaselineGate:
         if problem or not comparison:
             reason = f"{path} cannot be compared: {problem or 'it shares no case with this run'}"
             if not is_replacing:
-                self._add_check(arm, Verdict.FAILED, f"the baseline {reason}. {how_to_save(path)}")
+                self._add_check(arm, EvalVerdict.FAILED, f"the baseline {reason}. {how_to_save(path)}")
                 return
             self.notes.append(f"The old baseline {reason}.")
         # What is left of a baseline cannot pass a run, but a drop that it shows must not be saved over it unasked.
@@ -120,20 +120,20 @@ class BaselineGate:
         }
         return comparison and comparison.model_copy(update=details)
 
-    def _outcome(self, arm: Arm, comparison: Comparison, is_replacing: bool) -> tuple[Verdict, str]:
+    def _outcome(self, arm: Arm, comparison: Comparison, is_replacing: bool) -> tuple[EvalVerdict, str]:
         overall = comparison.changes[0]
         examples = counted(overall.examples, "example")
         if not comparison.has_failed:
             summary = f"{overall.score} changed by {changed(overall)}{'' if overall.is_count else ' points'}"
-            return Verdict.INCOMPLETE if comparison.undecided else Verdict.PASSED, f"{summary} on {examples}"
+            return EvalVerdict.INCOMPLETE if comparison.undecided else EvalVerdict.PASSED, f"{summary} on {examples}"
         drops = describe_drops(comparison) or describe_lacking(comparison)
         if is_replacing and self._accept_drop:
-            return Verdict.PASSED, f"{drops}, which --eval-accept-drop accepts"
+            return EvalVerdict.PASSED, f"{drops}, which --eval-accept-drop accepts"
         if is_replacing and comparison.regressions:
-            return Verdict.FAILED, f"{drops}. To save that as the baseline, add --eval-accept-drop"
-        return Verdict.FAILED, f"{drops} on the first {examples}" if arm.stopped_early else drops
+            return EvalVerdict.FAILED, f"{drops}. To save that as the baseline, add --eval-accept-drop"
+        return EvalVerdict.FAILED, f"{drops} on the first {examples}" if arm.stopped_early else drops
 
-    def _add_check(self, arm: Arm, verdict: Verdict, summary: str) -> None:
+    def _add_check(self, arm: Arm, verdict: EvalVerdict, summary: str) -> None:
         self.checks.append(
             Check(
                 kind=CheckKind.BASELINE,

@@ -6,7 +6,7 @@ from pytest_connections.results.gates.fitting import is_on_corrected_rate, misfi
 from pytest_connections.results.gates.gate import Gate
 from pytest_connections.results.judging.accuracy import accuracy
 from pytest_connections.results.measure import Estimate, estimate, measure_named
-from pytest_connections.results.run import Arm, Case, Check, CheckKind, Verdict
+from pytest_connections.results.run import Arm, Case, Check, CheckKind, EvalVerdict
 from pytest_connections.results.stats.inference import inference_for
 from pytest_connections.results.stats.measures import Mean, Measure, Unit, by_example, percentile_of, unscored_misses
 from pytest_connections.results.wording import counted, estimated, rate_with_interval
@@ -23,10 +23,10 @@ def judge_gates(arm: Arm, cases: Sequence[Case]) -> list[Check]:
     return checks
 
 
-def _judge(gate: Gate, arm: Arm, scored: list[Case]) -> tuple[Verdict, str]:
+def _judge(gate: Gate, arm: Arm, scored: list[Case]) -> tuple[EvalVerdict, str]:
     cases = [case for case in scored if gate.covers(case)]
     if problem := misfit(gate, arm):
-        return Verdict.FAILED, problem
+        return EvalVerdict.FAILED, problem
     if is_on_corrected_rate(gate, arm):
         return _judge_corrected(gate, arm, cases)
     measure = measure_named(arm, gate.score)
@@ -36,7 +36,7 @@ def _judge(gate: Gate, arm: Arm, scored: list[Case]) -> tuple[Verdict, str]:
     is_met_by_a_miss = gate.score == "score" and gate.bound < 0
     unknown = unscored_misses(scored) if is_met_by_a_miss else measure.lacking(scored)
     if lacking := [case for case in unknown if gate.covers(case)]:
-        return Verdict.FAILED, f"unknown for {counted(len(lacking), 'case')}. {measure.remedy}".rstrip(". ")
+        return EvalVerdict.FAILED, f"unknown for {counted(len(lacking), 'case')}. {measure.remedy}".rstrip(". ")
 
     usable = measure.usable(cases)
     if gate.percentile is None:
@@ -44,24 +44,24 @@ def _judge(gate: Gate, arm: Arm, scored: list[Case]) -> tuple[Verdict, str]:
         verdict = inference_for(arm).verdict(gate.holds_at, measure, usable, len(arm.gates))
     else:
         found = _percentile(measure, usable, gate.percentile)
-        verdict = Verdict.PASSED if found and gate.holds_at(found.mean) else Verdict.FAILED
+        verdict = EvalVerdict.PASSED if found and gate.holds_at(found.mean) else EvalVerdict.FAILED
     if found is None:
         return verdict, "no case has that score"
 
     examples = len(by_example(cases))
     share = f"{found.examples:,} of " if found.examples < examples else ""
     summary = f"{estimated(found)} on {share}{counted(examples, 'example')}"
-    if verdict is Verdict.FAILED and found.unit is Unit.RATE and 1 < gate.bound <= 100:
+    if verdict is EvalVerdict.FAILED and found.unit is Unit.RATE and 1 < gate.bound <= 100:
         summary += f". No score is above 1: did you mean {gate}%?"
     return verdict, summary
 
 
-def _judge_corrected(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[Verdict, str]:
+def _judge_corrected(gate: Gate, arm: Arm, cases: list[Case]) -> tuple[EvalVerdict, str]:
     found = accuracy(arm, cases)
     if (corrected := found.corrected) is None:
-        return Verdict.INCOMPLETE, found.obstacle
+        return EvalVerdict.INCOMPLETE, found.obstacle
     rate = rate_with_interval(corrected.rate, corrected.low, corrected.high)
-    verdict = Verdict.PASSED if gate.holds_at(corrected.rate) else Verdict.FAILED
+    verdict = EvalVerdict.PASSED if gate.holds_at(corrected.rate) else EvalVerdict.FAILED
     return verdict, f"{rate} from {counted(corrected.reviews, 'review')}"
 
 

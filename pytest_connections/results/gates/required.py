@@ -5,7 +5,7 @@ They are chosen on purpose and always played, so they are no random sample. Rate
 
 from collections.abc import Sequence
 
-from pytest_connections.results.run import Arm, Case, Check, CheckKind, Run, Verdict, judged_arms
+from pytest_connections.results.run import Arm, Case, Check, CheckKind, EvalVerdict, Run, judged_arms
 from pytest_connections.results.wording import counted, listed
 
 
@@ -21,12 +21,15 @@ def required_check(arm: Arm, cases: Sequence[Case]) -> Check:
     return Check(kind=CheckKind.REQUIRED, name=name, task=arm.task, model=arm.model, verdict=verdict, summary=summary)
 
 
-def _outcome(arm: Arm, cases: Sequence[Case]) -> tuple[Verdict, str]:
+def _outcome(arm: Arm, cases: Sequence[Case]) -> tuple[EvalVerdict, str]:
     examples = len({case.key for case in cases})
     if failed := {case.key: case.id for case in cases if case.success is False}:
-        return Verdict.FAILED, f"{len(failed):,} of {examples:,} failed: {listed(list(failed.values()), 50)}"
+        return EvalVerdict.FAILED, f"{len(failed):,} of {examples:,} failed: {listed(list(failed.values()), 50)}"
     if any(case.is_graded for case in cases):
-        return Verdict.FAILED, "the metric gives only a score, so give the task a pass_mark that says what is enough"
+        return (
+            EvalVerdict.FAILED,
+            "the metric gives only a score, so give the task a pass_mark that says what is enough",
+        )
     if unscored := max(0, arm.required - sum(case.error is None for case in cases)):
-        return Verdict.INCOMPLETE, f"{counted(unscored, 'case')} errored or not played"
-    return Verdict.PASSED, f"{examples:,} of {examples:,} succeeded"
+        return EvalVerdict.INCOMPLETE, f"{counted(unscored, 'case')} errored or not played"
+    return EvalVerdict.PASSED, f"{examples:,} of {examples:,} succeeded"

@@ -18,7 +18,7 @@ from pytest_connections.results.run.case import (
     is_rate,
     known_sum,
 )
-from pytest_connections.results.run.checks import Against, Change, Check, CheckKind, Comparison, Verdict
+from pytest_connections.results.run.checks import Against, Change, Check, CheckKind, Comparison, EvalVerdict
 from pytest_connections.results.run.run import FORMAT, Compile, Run, RunnerUp
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "CheckKind",
     "Comparison",
     "Compile",
+    "EvalVerdict",
     "Labels",
     "PlannedCase",
     "Program",
@@ -41,7 +42,6 @@ __all__ = [
     "Source",
     "Unrecorded",
     "Usage",
-    "Verdict",
     "Words",
     "by_arm",
     "headline_of",

@@ -9,7 +9,7 @@ from pytest_connections.results.run.answers import Rescoring
 from pytest_connections.results.run.case import ArmId, Case, Program
 
 
-class Verdict(StrEnum):
+class EvalVerdict(StrEnum):
     """The outcome of a check or of a whole run. `INCOMPLETE` means that it could not be judged."""
 
     PASSED = "passed"
@@ -19,7 +19,7 @@ class Verdict(StrEnum):
     @property
     def exit_status(self) -> int:
         """The status that a command exits with: 0, 1 or 2."""
-        return list(Verdict).index(self)
+        return list(EvalVerdict).index(self)
 
 
 class CheckKind(StrEnum):
@@ -49,7 +49,7 @@ class Check(BaseModel, frozen=True):
     name: str
     task: str
     model: str
-    verdict: Verdict
+    verdict: EvalVerdict
     summary: str
     detail: str = ""
     prompts: tuple[str, str] | None = None
@@ -64,7 +64,7 @@ class Check(BaseModel, frozen=True):
         """The check and what it found, in one sentence."""
         if self.kind is CheckKind.BASELINE:
             return self.summary
-        is_missed = self.kind is CheckKind.GATE and self.verdict is Verdict.FAILED
+        is_missed = self.kind is CheckKind.GATE and self.verdict is EvalVerdict.FAILED
         return f"{self.name}{' is not met' if is_missed else ''}: {self.summary}"
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, model_validator
 from pytest_connections.results.judging.records import Corrected
 from pytest_connections.results.run.arm import Arm, Source, by_arm
 from pytest_connections.results.run.case import ArmId, Case, Usage
-from pytest_connections.results.run.checks import Change, Check, Comparison, Verdict
+from pytest_connections.results.run.checks import Change, Check, Comparison, EvalVerdict
 from pytest_connections.results.run.forecast import JobEstimate
 
 FORMAT = 3
@@ -93,7 +93,7 @@ class Run(BaseModel):
     """
 
     format: Literal[3] = 3
-    verdict: Verdict = Verdict.INCOMPLETE
+    verdict: EvalVerdict = EvalVerdict.INCOMPLETE
     reason: str | None = None
     usage: Usage = Usage()
     started: datetime

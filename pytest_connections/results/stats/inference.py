@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeGuard
 
-from pytest_connections.results.run import Arm, Case, Change, Verdict
+from pytest_connections.results.run import Arm, Case, Change, EvalVerdict
 from pytest_connections.results.stats import fixed, sequential
 from pytest_connections.results.stats.measures import Mean, Measure, PairedTest, Unit
 
@@ -78,10 +78,10 @@ class FixedSample:
 
     def verdict(
         self, holds_at: Callable[[float], bool], measure: Measure, cases: Sequence[Case], gates: int
-    ) -> Verdict:
+    ) -> EvalVerdict:
         """Whether a threshold is met. `gates` is how many the arm has, and so how many share one chance of error."""
         value = measure.value(cases)
-        return Verdict.PASSED if value is not None and holds_at(value) else Verdict.FAILED
+        return EvalVerdict.PASSED if value is not None and holds_at(value) else EvalVerdict.FAILED
 
     def compare(self, headline: PairedScore, others: Sequence[PairedScore], alpha: float, margin: float) -> Findings:
         """Test each score for a drop, by weighted Bonferroni. The headline has half of alpha."""
@@ -122,12 +122,12 @@ class StoppedEarly(FixedSample):
 
     def verdict(
         self, holds_at: Callable[[float], bool], measure: Measure, cases: Sequence[Case], gates: int
-    ) -> Verdict:
+    ) -> EvalVerdict:
         """Decided only if the whole of an interval that holds at any time is on one side of the threshold."""
         if not cases or not is_mean_rate(measure):
-            return Verdict.INCOMPLETE
+            return EvalVerdict.INCOMPLETE
         holds = [holds_at(end) for end in sequential.interval(measure.example_values(cases), fixed.ALPHA / gates)]
-        return Verdict.PASSED if all(holds) else Verdict.INCOMPLETE if any(holds) else Verdict.FAILED
+        return EvalVerdict.PASSED if all(holds) else EvalVerdict.INCOMPLETE if any(holds) else EvalVerdict.FAILED
 
     def compare(self, headline: PairedScore, others: Sequence[PairedScore], alpha: float, margin: float) -> Findings:
         """Test the headline alone.

@@ -2,7 +2,7 @@
 
 import json
 
-from pytest_connections.results.run import Check, Verdict
+from pytest_connections.results.run import Check, EvalVerdict
 from pytest_connections.results.run.view import Row, View
 from tests.report.made import call, case, prompt, run_of
 from tests.results.runs import change_arm
@@ -34,7 +34,7 @@ def full_run(text):
     run = run_of(cases, prompt=prompt("Old"), settings={text: text}, colors={text: text}, words=[text] * 3)
     change_arm(run, 1, prompt=prompt(json.dumps(f"Old {text}"), json.dumps(text)))
     about = {"summary": text, "detail": text, "prompts": (prompt("Unrelated"), prompt(json.dumps(text)))}
-    run.checks.append(Check(kind="snapshot", name=text, task=text, model=text, verdict=Verdict.FAILED, **about))
+    run.checks.append(Check(kind="snapshot", name=text, task=text, model=text, verdict=EvalVerdict.FAILED, **about))
     run.reason, run.resume, run.notes, run.failures = text, text, [text], [text]
     return run
 

@@ -1,6 +1,6 @@
 """The top of the page: the verdict, the main results, the gates and the prompt's changes."""
 
-from pytest_connections.results.run import Check, Verdict
+from pytest_connections.results.run import Check, EvalVerdict
 from tests.optimize.quiz import finding, quiz, respond
 from tests.report.html.reading import edges, full_run, open_all, texts, words
 from tests.report.made import case, prompt, run_of
@@ -59,7 +59,13 @@ def test_a_prompts_changes_are_a_sentence_a_word_diff_and_whole_demos(show):
         change_arm(run, index, prompt=text)
     run.checks = [
         Check(
-            kind="snapshot", name="snapshot", task="t", model="m", verdict=Verdict.FAILED, summary="", prompts=prompts
+            kind="snapshot",
+            name="snapshot",
+            task="t",
+            model="m",
+            verdict=EvalVerdict.FAILED,
+            summary="",
+            prompts=prompts,
         )
     ]
     for section in ("#gates", "#changes"):

@@ -3,13 +3,13 @@
 import pytest
 
 from pytest_connections.report.tables import sections
-from pytest_connections.report.tables.table import Kind, Table
+from pytest_connections.report.tables.table import Table, TableKind
 from tests.report.html.reading import edges, open_all, texts, words
 from tests.report.made import case, run_of
 
 
 @pytest.mark.parametrize("is_detail", [False, True])
-@pytest.mark.parametrize("kind", Kind)
+@pytest.mark.parametrize("kind", TableKind)
 def test_a_further_table_of_any_kind_appears_once(show, monkeypatch, kind, is_detail):
     reason = "The answer cites no policy, and it promises a refund that the agent cannot give. " * 3
     further = Table("Further", ["case", "verdict", "reason"], [["7", "no", reason]], ["A note."], kind, is_detail)
