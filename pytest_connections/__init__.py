@@ -56,6 +56,7 @@ __all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    """Import one of the public names on its first use."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from pytest_connections.engine.process import fewer_collections

@@ -11,7 +11,7 @@ from typing import Any
 from pytest_connections._util.errors import CompileError, UsageError
 from pytest_connections._util.keywords import with_keywords
 from pytest_connections._util.option import Option
-from pytest_connections.engine.collector import secrets_of
+from pytest_connections.engine.collector import Written, secrets_of
 from pytest_connections.engine.planning.config import (
     DEFAULT_CONCURRENCY,
     OPTIONS,
@@ -29,14 +29,16 @@ from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.run import EvalVerdict, Run
 from pytest_connections.task import TaskSource
 
-_KEYWORDS = [*OPTIONS, Option("snapshot_update", metavar="", help="", short=True)]
+# The options whose flags are rewritten as keywords in messages.
+_KEYWORD_OPTIONS = [*OPTIONS, Option("snapshot_update", metavar="", help="", short=True)]
 
 
 class _KeywordProgress(Progress):
     """Progress whose warnings name the keywords of `evaluate()` in place of pytest's flags."""
 
     def say(self, line: str) -> None:
-        super().say(with_keywords(line, _KEYWORDS))
+        """Writes a line that stays, with keywords in place of its flags."""
+        super().say(with_keywords(line, _KEYWORD_OPTIONS))
 
 
 class Result(Run):
@@ -58,6 +60,7 @@ class Result(Run):
         return rows
 
     def report(self, *, verbose: bool = False) -> str:
+        """Return the report as text. With `verbose`, it has the tables that pytest's `-v` adds."""
         from pytest_connections.report import terminal  # tabulate is slow to import
 
         text = f"{terminal.render(self, verbose=verbose)}\n{terminal.verdict_line(self)}"
@@ -102,14 +105,15 @@ def evaluate(
         config = _config(sources, options, concurrency=concurrency, snapshot_update=snapshot_update)
         return _evaluate(sources, config)
     except UsageError as error:
-        raise UsageError(with_keywords(str(error), [*_KEYWORDS, *task_options])) from None
+        raise UsageError(with_keywords(str(error), [*_KEYWORD_OPTIONS, *task_options])) from None
 
 
 def _evaluate(sources: list[TaskSource], config: Config) -> Result:
+    """Run the tasks. If the run is refused, an earlier run's file must not be left to pass for its result."""
     secrets = secrets_of(config)
     with fewer_collections(), signals_as_interrupts():
         try:
-            return _run(_jobs(sources, config, secrets), config, secrets)
+            return _run_jobs(_jobs(sources, config, secrets), config, secrets)
         except UsageError as error:
             if config.json:
                 remove_old_run_file(config.json, config.baseline, config.started)
@@ -117,6 +121,7 @@ def _evaluate(sources: list[TaskSource], config: Config) -> Result:
 
 
 def _config(sources: list[TaskSource], options: dict[str, Any], **facts: Any) -> Config:
+    """Read the keywords of `evaluate()` over the project's config. Raises `UsageError` for an unknown one."""
     if not sources or not all(hasattr(source, "build") and not isinstance(source, type) for source in sources):
         raise UsageError("evaluate() takes a Task, or an instance such as Connections(), or a list of them.")
     task_options = [option for source in sources for option in source.options]
@@ -129,21 +134,23 @@ def _config(sources: list[TaskSource], options: dict[str, Any], **facts: Any) ->
 
 
 def _jobs(sources: list[TaskSource], config: Config, secrets: Secrets) -> list[Job]:
+    """Build the tasks, and return their jobs in this run's shard."""
     tasks = [build_task(source, config) for source in sources]
     if len({task.name for task in tasks}) < len(tasks):
         raise UsageError("Two of the tasks have one name. Give each a name of its own.")
     nearest = config.root / (config.folders or ["evals"])[0] / SNAPSHOT_FOLDER
     jobs = []
     for task in tasks:
-        if not (its := jobs_of(task, config, snapshots_of(task, config, nearest), secrets)):
+        if not (own := jobs_of(task, config, snapshots_of(task, config, nearest), secrets)):
             raise UsageError(f"The task {task.name} needs a model=.")
-        jobs += its
+        jobs += own
     if not (jobs := in_shard(jobs, config)):
         raise UsageError("This shard has no case.")
     return jobs
 
 
-def _run(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
+def _run_jobs(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
+    """Play the jobs in one session, and write the run, even after Ctrl-C."""
     progress = _KeywordProgress(sys.stderr, in_place="ipykernel" in sys.modules or sys.stderr.isatty())
     session = Session(jobs, config, secrets, progress, choose_optimizer=lambda recipe: None)
     interrupted = False
@@ -161,12 +168,19 @@ def _run(jobs: list[Job], config: Config, secrets: Secrets) -> Result:
     if interrupted:
         progress.say("The run was interrupted. Its replies are stored, so the same call resumes it.")
         raise KeyboardInterrupt from None
+    return _as_result(written)
+
+
+def _as_result(written: Written) -> Result:
+    """The run as `evaluate()` returns it: incomplete if a file could not be written, and with keywords for flags."""
     result = Result.model_construct(**dict(written.run))
     if not written.is_whole:
         result.verdict, result.reason = EvalVerdict.INCOMPLETE, written.lines[0]
-    result.reason = result.reason and with_keywords(result.reason, _KEYWORDS)
-    result.notes = [with_keywords(note, _KEYWORDS) for note in result.notes]
-    result.checks = [c.model_copy(update={"summary": with_keywords(c.summary, _KEYWORDS)}) for c in result.checks]
+    result.reason = result.reason and with_keywords(result.reason, _KEYWORD_OPTIONS)
+    result.notes = [with_keywords(note, _KEYWORD_OPTIONS) for note in result.notes]
+    result.checks = [
+        c.model_copy(update={"summary": with_keywords(c.summary, _KEYWORD_OPTIONS)}) for c in result.checks
+    ]
     return result
 
 

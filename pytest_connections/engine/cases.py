@@ -25,13 +25,24 @@ from pytest_connections.runtime.play import Play
 from pytest_connections.runtime.runner import Runner
 from pytest_connections.runtime.scoring import score, score_miss
 from pytest_connections.runtime.transcript import transcript
+from pytest_connections.task import Task
+
+CaseFields = dict[str, Any]
+"""Some of the fields of a `Case`, by name."""
 
 _MAY_QUOTE_A_SECRET = {"error", "texts", "detail", "view", "calls", "tool_calls", "dialogue", "preferences"}
 
 
 @dataclass(frozen=True)
 class CaseResult:
-    """A case, with the objects that the run file cannot hold. `exception` is the user's own."""
+    """A played case, with the objects that the run file cannot hold.
+
+    Attributes:
+        case: What the run file records.
+        prediction: What the program returned, or None if it gave no answer.
+        exception: What the user's program or metric raised, if anything.
+        transcript: What the program did, in the form that a metric is given.
+    """
 
     case: Case
     prediction: Any = None
@@ -40,17 +51,32 @@ class CaseResult:
 
 
 def play_case(job: Job, runner: Runner, log: CallLog, old: OldAnswers | None = None) -> CaseResult:
-    """Run the program on the job's example, and score its answer and the baselines' `old` ones.
+    """Run the program on the job's example, score its answer, and return the case.
 
-    Raises `Stopped`, which leaves the case unplayed.
+    Args:
+        job: What to play.
+        runner: Runs the program of the job's variant.
+        log: An empty log for the case's model calls.
+        old: The baselines' answers to the same example, which are scored too.
+
+    Raises:
+        Stopped: The case was not played, because the run or its model has stopped.
     """
-    started, variables = time.time(), len(os.environ)
+    task, example = runner.task, job.sample.example
+    started, variable_count = time.time(), len(os.environ)
     prediction = exception = None
     play = Play()
-    rescorer = Rescorer(runner.task, job.sample.example, old or OldAnswers(), log)
+    rescorer = Rescorer(task, example, old or OldAnswers(), log)
     try:
         with log.gateway.working(), log.recording():
-            prediction, outcome = _outcome(runner, job.sample.example, log, play, rescorer)
+            rescorer.before_play()
+            try:
+                answer = runner.predict(example.inputs(), play=play)
+            except NoAnswer as miss:
+                outcome = _score_miss(task, example, miss, play, log, rescorer)
+            else:
+                outcome = _score_answer(task, example, answer, play, log, rescorer)
+                prediction = answer
     except Stopped as stopped:
         if stopped.cause is StopCause.NOT_STORED:
             raise Stopped(stopped.cause, f"Case {job.planned.id} of {job.planned.task}: {stopped}") from None
@@ -59,55 +85,72 @@ def play_case(job: Job, runner: Runner, log: CallLog, old: OldAnswers | None = N
         raise
     except CallFailed as failure:
         outcome = {"error": str(failure)}
-    except BaseException as error:  # `pytest.skip` too: a metric does not choose which cases count
+    except BaseException as error:  # this includes `pytest.skip`: a metric does not choose which cases count
         exception, outcome = error, {"error": encodable(f"{type(error).__name__}: {error}")}
-    if len(os.environ) != variables:  # the program has loaded a .env file
+    if len(os.environ) != variable_count:  # the program has loaded a .env file, which may hold secrets
         log.gateway.secrets.add_environment()
     calls = [call for call in log.calls if call not in rescorer.checking_calls]
-    own = [call for call in calls if call.asker is Asker.PROGRAM]
-    case = job.planned.played(
-        **outcome,
-        started=started,
-        usage=log.usage,
-        cost=_cost(own),
-        metric_cost=_cost(call for call in calls if call.asker is Asker.METRIC),
-        user_cost=_cost(call for call in calls if call.asker is Asker.USER),
-        seconds=_seconds(own),
-        calls=transcript(calls, play.transcript.tool_calls),
-        tool_calls=play.transcript.tool_calls,
-        dialogue=play.dialogue,
-    )
+    case = job.planned.played(**outcome, **_call_fields(calls, play), started=started, usage=log.usage)
     return CaseResult(_scrubbed(case, log.gateway.secrets), prediction, exception, play.transcript)
 
 
-def _outcome(
-    runner: Runner, example: dspy.Example, log: CallLog, play: Play, rescorer: Rescorer
-) -> tuple[Any, dict[str, Any]]:
-    task, prediction = runner.task, None
-    rescorer.before_play()
-    try:
-        prediction = runner.predict(example.inputs(), play=play)
-    except NoAnswer as miss:
-        rescorer.store_miss(play)
-        scored = score_miss(task, example, play.transcript, play.input_copies)
-        remarks = {"unparsed reply": miss.lm_response, "feedback": scored.feedback}
-        misses: list[str] = [miss.cause]
-    else:
-        used = [call for call in log.calls if call.asker is Asker.PROGRAM and call.request and not call.unparsed]
-        rescorer.store(prediction, play)
-        scored = score(task, example, prediction, play.transcript, play.input_copies)
-        misses, remarks = list(task.kind.misses(prediction)), {"feedback": scored.feedback}
-        has_failed = scored.success is False or not scored.scores["score"]
-        if has_failed and not misses:  # an adapter may have made something of a reply that was cut off
-            misses = [Miss.CUT_OFF for call in used if call.reply and miss_in(call.reply.response) is Miss.CUT_OFF]
-    return prediction, {
-        **scored.case_fields,
-        **rescorer.case_fields(scored.scores),
-        "preferences": rescorer.preferences(prediction),
-        "predicted": log.gateway.secrets.mask_values(task.class_of(prediction)),
+def _score_answer(
+    task: Task, example: dspy.Example, prediction: Any, play: Play, log: CallLog, rescorer: Rescorer
+) -> CaseFields:
+    """Score what the program returned."""
+    used = [call for call in log.calls if call.asker is Asker.PROGRAM and call.request and not call.unparsed]
+    rescorer.store(prediction, play)
+    scored = score(task, example, prediction, play.transcript, play.input_copies)
+    misses = list(task.kind.misses(prediction))
+    has_failed = scored.success is False or not scored.scores["score"]
+    if has_failed and not misses:  # an adapter may have read an answer from a reply that was cut off
+        misses = [Miss.CUT_OFF for call in used if call.reply and miss_in(call.reply.response) is Miss.CUT_OFF]
+    return (
+        scored.case_fields
+        | rescorer.case_fields(scored.scores)
+        | {"preferences": rescorer.preferences(prediction)}
+        | _shown_fields(task, example, prediction, misses, {"feedback": scored.feedback}, log.gateway.secrets)
+    )
+
+
+def _score_miss(
+    task: Task, example: dspy.Example, miss: NoAnswer, play: Play, log: CallLog, rescorer: Rescorer
+) -> CaseFields:
+    """Score a case in which the model gave the program nothing to answer with."""
+    rescorer.store_miss(play)
+    scored = score_miss(task, example, play.transcript, play.input_copies)
+    remarks = {"unparsed reply": miss.lm_response, "feedback": scored.feedback}
+    return (
+        scored.case_fields
+        | rescorer.case_fields(scored.scores)
+        | {"preferences": rescorer.preferences(None)}
+        | _shown_fields(task, example, None, [miss.cause], remarks, log.gateway.secrets)
+    )
+
+
+def _shown_fields(
+    task: Task, example: dspy.Example, prediction: Any, misses: Iterable[str], remarks: dict[str, Any], secrets: Secrets
+) -> CaseFields:
+    """The fields with which reports show an answer. Those of the `remarks` that are not empty join its detail."""
+    return {
+        "predicted": secrets.mask_values(task.class_of(prediction)),
         "misses": dict(Counter(map(str, misses))),
         "detail": plain(task.kind.describe(example, prediction) | {name: v for name, v in remarks.items() if v}),
         "view": task.kind.view(example, prediction),
+    }
+
+
+def _call_fields(calls: list[LoggedCall], play: Play) -> CaseFields:
+    """The fields that say what a case's calls were, what they cost, and how long they took."""
+    of_program = [call for call in calls if call.asker is Asker.PROGRAM]
+    return {
+        "cost": _cost(of_program),
+        "metric_cost": _cost(call for call in calls if call.asker is Asker.METRIC),
+        "user_cost": _cost(call for call in calls if call.asker is Asker.USER),
+        "seconds": _seconds(of_program),
+        "calls": transcript(calls, play.transcript.tool_calls),
+        "tool_calls": play.transcript.tool_calls,
+        "dialogue": play.dialogue,
     }
 
 
@@ -129,6 +172,7 @@ def _seconds(calls: Iterable[LoggedCall]) -> float | None:
 
 
 def _scrubbed(case: Case, secrets: Secrets) -> Case:
+    """The case with its secrets masked. Most cases have none, and are returned as they are."""
     text = case.model_dump_json(include=_MAY_QUOTE_A_SECRET)
     if secrets.scrub(text) == text:
         return case

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.engine.planning.config import Config
-from pytest_connections.engine.planning.project import git_state, prepare_eval_folder
+from pytest_connections.engine.planning.project import git_state
 from pytest_connections.lm.budget import Budget
 from pytest_connections.lm.providers.settings import parse_settings
 from pytest_connections.lm.secrets import Secrets
@@ -36,7 +36,7 @@ from pytest_connections.storage.earlier import with_earlier
 from pytest_connections.storage.folder_lock import folder_in_use
 from pytest_connections.storage.run_file import kept_path
 
-_CASES_BEFORE_A_FORECAST = (10, 20, 40, 80, 160)
+_CASE_COUNTS_FOR_CAP_WARNING = (10, 20, 40, 80, 160)
 
 
 class Plan(BaseModel, frozen=True, defer_build=True):
@@ -123,7 +123,7 @@ class Collector:
         self._outputs.check(config.baseline)
         for path in config.baseline if config.snapshot_update else ():
             check_writable(path)
-        self._keeps_runs = prepare_folder(config)
+        self._keeps_runs = prepare_eval_folder(config)
         self._baselines = read_baselines(config.baseline, plan.arms, updating=config.snapshot_update)
         self._early: EarlyStop | None = None
         if plan.is_playable:
@@ -132,36 +132,37 @@ class Collector:
                 self._early = EarlyStop(plan.arms, plan.cases, self._baselines, config.margin, config.repeats)
         self._cases: dict[object, Case] = {}
         self._skipped: dict[object, PlannedCase] = {}
-        self._settled: set[ArmId] = set()
+        self._stopped_early: set[ArmId] = set()
+        # These three dicts serve as sets that keep their order.
         self._failures: dict[str, None] = {}
-        self._unmeasured: dict[str, None] = {}
+        self._disqualifications: dict[str, None] = {}
         self._notes = dict.fromkeys(plan.notes)
         self._stopped: Stopped | None = None
-        self._has_warned = False
-        self._until_written = ExitStack()
-        self._until_written.enter_context(folder_in_use(config.dir))
+        self._has_warned_of_cap = False
+        self._folder_lock = ExitStack()
+        self._folder_lock.enter_context(folder_in_use(config.dir))
 
     @property
     def has_a_reason_to_stop(self) -> bool:
         """Whether something has been recorded that would explain why pytest ended early."""
-        return bool(self._stopped or self._failures or self._unmeasured)
+        return bool(self._stopped or self._failures or self._disqualifications)
 
     def add(self, case: Case) -> bool:
         """Record a case, and return whether its arm should stop early. Cases that come after the stop are dropped."""
-        if (case.required or case.arm not in self._settled) and case.play not in self._cases:
+        if (case.required or case.arm not in self._stopped_early) and case.play not in self._cases:
             self._cases[case.play] = case
             if refusal := self._refusal(case):
                 self.stop(Stopped(StopCause.UNMEASURABLE, refusal))
             if self._early and not case.required and self._early.add(case):
-                self._settled.add(case.arm)
-            if self._config.max_cost and len(self._cases) in _CASES_BEFORE_A_FORECAST:
+                self._stopped_early.add(case.arm)
+            if self._config.max_cost and len(self._cases) in _CASE_COUNTS_FOR_CAP_WARNING:
                 self._warn_of_the_cap(self._config.max_cost)
-        return case.arm in self._settled
+        return case.arm in self._stopped_early
 
     def _refusal(self, case: Case) -> str | None:
         """Why the run cannot be judged as it was asked to be, if the metric's answer for this case shows it."""
         arm = next(arm for arm in self._plan.arms if arm.id == case.arm)
-        if self._unmeasured:  # the first reason is enough
+        if self._disqualifications:  # the first reason is enough
             return None
         return misfit_shown_by(case, arm) or (self._early.refusal(case) if self._early else None)
 
@@ -174,9 +175,9 @@ class Collector:
         if not planned.required:  # a required case that is skipped shows as missing
             self._skipped[planned.play] = planned
 
-    def fail(self, what: str) -> int:
+    def fail(self, name: str) -> int:
         """Record a failed test by its name, and return how many have failed so far."""
-        self._failures[what] = None
+        self._failures[name] = None
         return len(self._failures)
 
     def stop(self, stopped: Stopped, *, whole_run: bool = True) -> None:
@@ -190,7 +191,7 @@ class Collector:
 
     def disqualify(self, reason: str) -> None:
         """Fail the run, because its scores would not be those of the model that they are shown under."""
-        self._unmeasured[reason] = None
+        self._disqualifications[reason] = None
 
     def note(self, text: str) -> None:
         """Add a sentence to the run's report, unless it is there already."""
@@ -208,7 +209,7 @@ class Collector:
         texts = {
             "stopped": self._stopped and self._stopped.message,
             "failures": list(self._failures),
-            "unmeasured": list(self._unmeasured),
+            "unmeasured": list(self._disqualifications),
             "notes": list(self._notes),
         }
         return Run(
@@ -242,6 +243,7 @@ class Collector:
         return self._write(judged)
 
     def _judge(self, run: Run) -> Run:
+        """Return the run with its checks and verdict, and the baselines' side of each example that flipped."""
         config = self._config
         if run.estimate:
             return judge(run)
@@ -251,8 +253,9 @@ class Collector:
         return with_earlier(judged, self._baselines, config.dir)
 
     def _write(self, run: Run) -> Written:
+        """Write the run's files, then its baselines if asked, and log it to MLflow."""
         path = kept_path(run, self._config.dir) if self._keeps_runs else None
-        with self._until_written:
+        with self._folder_lock:
             problems = self._outputs.write(run, path)
         lines: list[str] = []
         if self._config.snapshot_update and not run.estimate:
@@ -269,26 +272,36 @@ class Collector:
         first_arm = next(iter(self._cases.values())).arm
         paid = [case.usage.cost or 0.0 for case in self._cases.values() if case.arm == first_arm]
         cases = sum(each.arm == first_arm for each in self._plan.cases)
-        if self._has_warned or self._config.estimate or len(paid) < 2:
+        if self._has_warned_of_cap or self._config.estimate or len(paid) < 2:
             return
         if cases * (fmean(paid) - 2 * stdev(paid) / math.sqrt(len(paid))) > cap:
-            self._has_warned = True
+            self._has_warned_of_cap = True
             self._say(
                 f"At this rate {first_arm.model} will cost about {dollars(cases * fmean(paid))}, so the cap of "
                 f"{dollars(cap)} will stop the run. Its replies are kept, so you can stop now and raise the cap."
             )
 
 
-def prepare_folder(config: Config) -> bool:
+def prepare_eval_folder(config: Config) -> bool:
     """Make the eval folder, and return whether runs can be kept in it. Only a replay may use a read-only one."""
     try:
-        prepare_eval_folder(config.dir)
+        _make_ignored_folder(config.dir)
         check_writable(config.dir / "runs" / "run.json")
     except UsageError:
         if config.replies != "replay":
             raise
         return False
     return True
+
+
+def _make_ignored_folder(folder: Path) -> None:
+    """Make a folder that git ignores, unless it has files already: those may be the user's own."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another --eval-dir.") from None
 
 
 def _never_called(arm: Arm, cases: list[Case], *, is_named: bool) -> str | None:

@@ -35,7 +35,16 @@ _MOST_THREADS = 1024
 
 
 class Compiles:
-    """Gives each variant its program, compiling it first if need be. Making one raises `UsageError` for bad options."""
+    """Gives each variant its program, compiling it first if need be.
+
+    Making one raises `UsageError` for options that an optimizer cannot work with.
+
+    Args:
+        jobs: All of the run's jobs.
+        config: The run's options.
+        gateway: Answers the compiles' model calls.
+        choose: The user's own choice of optimizer.
+    """
 
     def __init__(self, jobs: list[Job], config: Config, gateway: Gateway, choose: ChooseOptimizer) -> None:
         self._jobs = jobs
@@ -51,13 +60,16 @@ class Compiles:
         self._futures: dict[Variant, Future[Compiled]] = {}
         self._runners: dict[Variant, Runner] = {}
         self._waited_for: set[Variant] = set()
-        self._accepted_planned: dict[Variant, int] = defaultdict(int)
+        self._accepted_job_counts: dict[Variant, int] = defaultdict(int)
         self._runners_up: dict[Variant, list[tuple[Compile, Variant]]] = defaultdict(list)
         self.side_cases: dict[Variant, list[Case]] = defaultdict(list)
         """The results of the jobs that `side_jobs` returns. They are neither tests nor part of the run."""
 
     def runner_of(self, variant: Variant) -> Runner | None:
-        """What runs a variant's program, or None while it has none. It is made late, after the user's fixtures."""
+        """Return the runner of a variant's program, or None while it has no program.
+
+        A runner is made on first use, so that the user's fixtures have been set up by then.
+        """
         if variant not in self._runners:
             compiled = self._compiled(variant)
             saved = compiled.saved if compiled else variant.saved
@@ -87,7 +99,7 @@ class Compiles:
             # DSPy's optimizers print, log and draw progress bars, with no switch to turn that off.
             with redirect_stdout(output), redirect_stderr(output):
                 for variant in variants:
-                    if variant not in self._futures:  # else a test's timeout ended an earlier wait, and it ran on
+                    if variant not in self._futures:  # it may still be running, if a test's timeout ended the wait
                         self._futures[variant] = in_a_thread(partial(self._optimizations[variant].compile, self._pool))
                 yield [self._futures[variant] for variant in variants]
             with suppress(OSError):  # a replay may have no right to write
@@ -95,7 +107,11 @@ class Compiles:
         self._waited_for.update(variants)
 
     def side_jobs(self, variants: list[Variant]) -> list[tuple[Job, Runner]]:
-        """What to play beside these compiles: the accepted programs and the runners-up, or an estimate's pilots."""
+        """Return the extra jobs that these variants' compiles call for, each with its runner.
+
+        They play the program that is accepted today and the other optimizers' programs, for comparison with the new
+        one. An estimate compiles nothing, and its side jobs are the pilots of the teacher and the prompt model.
+        """
         if not self._config.estimate:
             return [
                 job
@@ -120,7 +136,10 @@ class Compiles:
         return self._optimizers
 
     def accepts_reviewed(self, variant: Variant) -> bool:
-        """Whether this run accepts a compile. It then reuses replies of any age, to give the one that was reviewed."""
+        """Whether this run is to accept the variant's compile as its snapshot.
+
+        Stored replies of any age are then reused, so that the compile gives the very program that was reviewed.
+        """
         config = self._config
         return config.optimize and config.snapshot_update and "replies" not in config.typed and not variant.task.model
 
@@ -130,16 +149,17 @@ class Compiles:
         return "; ".join(f"optimizing {each.id.model}: {self._optimizations[each].phase}" for each in running)
 
     def close(self) -> None:
+        """Let the compiles' threads end."""
         self._pool.close()
 
     def settle(self, run: Run) -> Run:
-        """The run with its compiles, and with the decision on each snapshot."""
+        """Return the run with its compiles, after deciding on each snapshot, and writing it if it is accepted."""
         for variant, optimization in self._optimizations.items():
             if compiled := self._compiled(variant):
                 run = self._with_program(run, variant, compiled)
                 secrets, update = self._gateway.secrets, self._config.snapshot_update
                 acceptance = Acceptance(optimization.recipe, compiled, variant.snapshots, secrets, update=update)
-                run = acceptance.settle(run, self.side_cases[variant], self._accepted_planned[variant])
+                run = acceptance.settle(run, self.side_cases[variant], self._accepted_job_counts[variant])
                 run = self._with_runners_up(run, variant)
         return run
 
@@ -155,25 +175,27 @@ class Compiles:
         )
 
     def _compiled(self, variant: Variant) -> Compiled | None:
+        """The result of a variant's compile, or None unless that has succeeded."""
         future = self._futures.get(variant)
         return future.result() if future and future.done() and not future.exception() else None
 
     def _jobs_for_the_accepted(self, variant: Variant) -> list[tuple[Job, Runner]]:
+        """The jobs in which the program that is accepted today plays the new one's held-out examples."""
         compiled = self._compiled(variant)
         if not compiled or not compiled.accepted:
             return []
         jobs = [job for job in self._jobs if job.variant is variant and job.sample.key in compiled.accepted_keys]
-        self._accepted_planned[variant] = len(jobs)
+        self._accepted_job_counts[variant] = len(jobs)
         runner = _runner_with(compiled.accepted, variant)
         return [(job, runner) for job in jobs]
 
     def _jobs_for_runners_up(self, variant: Variant) -> list[tuple[Job, Runner]]:
-        """The other optimizers' programs play the held-out examples of the chosen one, less those that they show."""
+        """The jobs in which the other optimizers' programs play the held-out examples that they have not seen."""
         compiled, jobs = self._compiled(variant), []
         if not compiled:
             return []
         for found in compiled.runners_up:
-            own = replace(variant)  # so that its cases are kept apart
+            own = replace(variant)  # variants compare by identity, so a copy keeps this program's cases apart
             self._runners_up[variant].append((found.record, own))
             keys = compiled.keys & {sample.key for sample in found.saved.unseen(variant.task, variant.samples)}
             runner = _runner_with(found.saved, variant)
@@ -182,6 +204,7 @@ class Compiles:
         return jobs
 
     def _with_runners_up(self, run: Run, variant: Variant) -> Run:
+        """Return the run with a record of each of the other optimizers' compiles."""
         source = run.cases_by_arm().get(variant.id._replace(program=Program.BASELINE), [])
         records = [
             as_runner_up(record, run.arm(variant.id), source, self.side_cases[own])
@@ -190,15 +213,18 @@ class Compiles:
         return run.model_copy(update={"compiles": [*run.compiles, *records]})
 
     def _with_program(self, run: Run, variant: Variant, compiled: Compiled) -> Run:
-        """The examples that a demo gives away leave both of the model's arms."""
-        gone = {sample.key for sample in variant.samples} - compiled.keys
+        """Return the run with the compiled program's id and prompt on its arm.
+
+        The examples that its demos give away are removed from both of the model's arms, which must have the same ones.
+        """
+        leaked = {sample.key for sample in variant.samples} - compiled.keys
         pair = (variant.id, variant.id._replace(program=Program.BASELINE))
 
         def as_played(arm: Arm) -> Arm:
-            unplayed = sum(job.planned.arm == arm.id and job.sample.key in gone for job in self._jobs)
+            unplayed = sum(job.planned.arm == arm.id and job.sample.key in leaked for job in self._jobs)
             facts: dict[str, object] = {
-                "left_out": arm.left_out + len(gone),
-                "collected": arm.collected - len(gone) * self._config.repeats,
+                "left_out": arm.left_out + len(leaked),
+                "collected": arm.collected - len(leaked) * self._config.repeats,
                 "selected": arm.selected - unplayed,
             }
             if arm.id == variant.id:
@@ -207,7 +233,7 @@ class Compiles:
             return arm.model_copy(update=facts)
 
         arms = [as_played(arm) if arm.id in pair else arm for arm in run.arms]
-        cases = [case for case in run.cases if case.arm not in pair or case.key not in gone]
+        cases = [case for case in run.cases if case.arm not in pair or case.key not in leaked]
         return run.model_copy(update={"arms": arms, "cases": cases})
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dspy
 
-from pytest_connections.engine.collector import prepare_folder, secrets_of
+from pytest_connections.engine.collector import prepare_eval_folder, secrets_of
 from pytest_connections.engine.planning.config import Config, read_config
 from pytest_connections.engine.planning.project import find_project
 from pytest_connections.engine.planning.variants import helper_settings
@@ -23,7 +23,7 @@ from pytest_connections.runtime.call_log import CallLog, under_test
 from pytest_connections.storage.folder_lock import folder_in_use
 
 # The keys of a project's config that say how to call a model. The others are about runs.
-_ABOUT_CALLS = ("api_base", "dir", "lm", "max_cost", "patience", "price", "replies")
+_OPTIONS_FOR_CALLS = ("api_base", "dir", "lm", "max_cost", "patience", "price", "replies")
 
 
 def open_gateway(
@@ -43,7 +43,7 @@ def open_gateway(
         tested: The models that the user named, to which a price without a model's name applies.
         others: Any more that will be called, such as judges.
     """
-    prepare_folder(config)
+    prepare_eval_folder(config)
     secrets.add_environment()
     policy = Policy(
         store=config.dir / "replies.sqlite",
@@ -65,13 +65,18 @@ def open_gateway(
 
 @contextmanager
 def calling(model: str, *, api_base: str | None, eval_folder: Path | None) -> Iterator[CallLog]:
-    """Makes `model` DSPy's model for the block, with its calls retried, capped and stored as a run's are.
+    """Makes a model DSPy's model for the block, with its calls retried, capped and stored as a run's are.
 
-    The arguments are typed options, and override the project's config. It yields the log of the calls.
+    It yields the log of the calls.
+
+    Args:
+        model: The model, as `--model` takes it.
+        api_base: Its server, or None for that of the project's config.
+        eval_folder: Where replies are stored, or None for the project's folder.
     """
     root, configured = find_project(Path.cwd())
     typed = {"model": model, "api_base": api_base, "dir": eval_folder}
-    config = read_config(typed, {name: configured.get(name) for name in _ABOUT_CALLS}, (), Path.cwd(), root=root)
+    config = read_config(typed, {name: configured.get(name) for name in _OPTIONS_FOR_CALLS}, (), Path.cwd(), root=root)
     lm = under_test(make_lm(model, parse_settings(config.lm), config.api_base))
     gateway = open_gateway(config, Budget(config.max_cost), secrets_of(config), tested=[lm])
     log = CallLog(gateway, lm)

@@ -7,24 +7,25 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-# How long the calls in flight are waited for after Ctrl-C, and after any other stop.
+# How many seconds the calls in flight are waited for after Ctrl-C, and after any other stop.
 INTERRUPT_GRACE = 2.0
 STOP_GRACE = 600.0
+# The garbage collector's threshold during a run. Python's default is a few hundred or thousand.
 ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 def keep_dspy_offline() -> None:
-    """Otherwise DSPy downloads its price list, and the only host contacted should be the model's."""
+    """Keep DSPy from downloading its price list, so that the only host contacted is the model's."""
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
 
 
 @contextmanager
 def signals_as_interrupts() -> Iterator[None]:
-    """CI cancels a job with SIGTERM or SIGHUP, and the run must still be written."""
+    """Treat SIGTERM and SIGHUP like Ctrl-C in the block, so that a cancelled CI job still writes its run."""
     with ExitStack() as handlers:
         if threading.current_thread() is threading.main_thread():
             for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
-                if signal.getsignal(number) is signal.SIG_DFL:  # else it is the user's, or nohup's
+                if signal.getsignal(number) is signal.SIG_DFL:  # keep a handler that the user or nohup has set
                     signal.signal(number, signal.default_int_handler)
                     handlers.callback(signal.signal, number, signal.SIG_DFL)
         yield
@@ -32,9 +33,12 @@ def signals_as_interrupts() -> Iterator[None]:
 
 @contextmanager
 def fewer_collections() -> Iterator[None]:
-    """At the default threshold, a sixth of a large run's CPU time, or of DSPy's import, goes to looking for cycles."""
+    """Make garbage collection rare in the block.
+
+    At the default threshold it takes a sixth of the CPU time of a large run, or of importing DSPy.
+    """
     thresholds = gc.get_threshold()
-    if not 0 < thresholds[0] < ALLOCATIONS_BETWEEN_COLLECTIONS:  # as it is while another thread is in here
+    if not 0 < thresholds[0] < ALLOCATIONS_BETWEEN_COLLECTIONS:  # it is off, or has been raised already
         yield
         return
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)

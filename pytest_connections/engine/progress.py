@@ -1,4 +1,4 @@
-"""Shows that the run is alive."""
+"""Shows a run's progress, and its warnings, while it is going."""
 
 import shutil
 import time
@@ -26,7 +26,12 @@ class Progress:
         self._shown = ""
 
     def show(self, phase: str, figures: str) -> None:
-        """Shows the run's state, unless the last line is still recent. It may be called as often as is handy."""
+        """Shows the run's state, unless the last line is still recent. So it may be called at any rate.
+
+        Args:
+            phase: What the compiles are doing, or "" if none is running.
+            figures: The counts of cases, calls and cost.
+        """
         if time.monotonic() - self._shown_at < (_REDRAW_INTERVAL if self._in_place else _LOG_INTERVAL):
             return
         line = one_line(", ".join(filter(None, [phase, figures])))

@@ -1,7 +1,8 @@
 """Decides when, and on which thread, each job is played.
 
-There is one rule: more cases are open than there are slots for calls, so that the slots stay full while there are calls
-to make. A run that may be cut short opens fewer, because what is open when it stops has been paid for.
+A slot is room for one model call in flight, and a job is open from its start until its result is released. More jobs
+are played at once than there are slots, so that the slots stay full. A run that may be cut short opens fewer, because
+whatever is open when it stops has been paid for.
 """
 
 import threading
@@ -25,17 +26,22 @@ from pytest_connections.lm.stops import StopCause
 from pytest_connections.runtime.call_log import CallLog
 from pytest_connections.runtime.runner import Runner
 
-WAITING_PER_SLOT = 3  # cases that are open beside the one in each slot
-MOST_WAITING = 256
-MOST_IN_A_BATCH = 5000
-FIRST_OPEN_BEFORE_A_STOP = 8
-TICK = 0.1  # seconds between two updates of the progress line
+_WAITING_PER_SLOT = 3  # cases that are being played beside the one whose call is in the slot
+_MOST_WAITING = 256
+_MOST_IN_A_BATCH = 5000
+_FEWEST_OPEN_WITH_EARLY_STOPPING = 8
+_PROGRESS_INTERVAL = 0.1  # seconds
 
 
 class Scheduler:
     """Plays jobs on threads, ahead of the moment at which their results are asked for.
 
     Args:
+        jobs: All of the run's jobs.
+        config: The run's options.
+        gateway: Answers the jobs' model calls.
+        compiles: Gives each job its program.
+        progress: Is kept up to date while results are waited for.
         old_answers: The baselines' answers, which each job scores along with its own.
         may_stop: Whether the run may be cut short, as by `-x`.
         only_free: Whether paid models are refused, as under a bare `pytest`.
@@ -94,6 +100,7 @@ class Scheduler:
         self._abandoned[variant].set()
 
     def is_abandoned(self, variant: Variant) -> bool:
+        """Whether `abandon` has been called for a variant."""
         return self._abandoned[variant].is_set()
 
     def close(self, grace: float) -> list[CaseResult]:
@@ -115,43 +122,47 @@ class Scheduler:
     def _thread_count(self) -> int:
         slots = self._config.concurrency
         if self._config.batch:
-            return MOST_IN_A_BATCH
+            return _MOST_IN_A_BATCH
         if self._may_stop or self._config.max_cost:  # a stop should leave few cases half played
             return slots
-        return slots + min(WAITING_PER_SLOT * slots, MOST_WAITING)
+        return slots + min(_WAITING_PER_SLOT * slots, _MOST_WAITING)
 
     def _room(self) -> int | None:
         """How many more jobs may be opened now, or None for any number."""
         if not self._may_stop:
             return None
         most = 2 * self._config.concurrency
-        if not self._gateway.has_called:  # so far this repeats an earlier run, which stored nothing past its stop
+        if not self._gateway.has_called:
+            # Every reply so far was stored, so this may repeat a run that stopped. Looking ahead would pay for
+            # cases past that stop.
             return 0
-        if self._config.stop_early:
-            most = min(most, max(FIRST_OPEN_BEFORE_A_STOP, (self._finished - len(self._open)) // 3))
+        if self._config.stop_early:  # the first cases may settle the verdict, so start small and grow with the run
+            most = min(most, max(_FEWEST_OPEN_WITH_EARLY_STOPPING, (self._finished - len(self._open)) // 3))
         return max(0, most - len(self._open))
 
     def _start_ahead(self, job: Job, upcoming: Iterator[Job]) -> None:
+        """Start a job and as many upcoming ones as there is room for, running any compile that they need."""
         waiting = (each for each in upcoming if each not in self._asked_for)
         jobs = [job, *islice(waiting, self._room())]
-        self._start(jobs)  # during a compile, the source's cases keep the slots full
+        self._start(jobs)  # the source program's cases need no compile, and keep the slots full during one
         if self._compiles.awaited_by(jobs):
             self._compile(jobs, then_start=jobs)
 
     def _start(self, jobs: Iterable[Job]) -> None:
         for job, runner in self._playable(jobs):
-            self._open[job] = self._counted(self._pool.submit(self._playing(job, runner)))
+            self._open[job] = self._count_when_done(self._pool.submit(self._prepare_play(job, runner)))
 
     def _play_here(self, job: Job) -> None:
         """Play a case on the thread of its test, where its fixtures and a debugger work."""
         self._compile([job])
         for _, runner in self._playable([job]):
-            self._open[job] = self._counted(Future())
+            self._open[job] = self._count_when_done(Future())
             ticker = in_a_thread(partial(self._show_progress_until, self._open[job]))
-            run_into(self._open[job], self._playing(job, runner))
+            run_into(self._open[job], self._prepare_play(job, runner))
             ticker.result()
 
     def _playable(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Runner]]:
+        """Yield each of these jobs that is still to be played and has a program, with the runner of that program."""
         for job in jobs:
             is_wanted = job not in self._open and not self.is_abandoned(job.variant)
             if (
@@ -161,14 +172,17 @@ class Scheduler:
             ):
                 yield job, runner
 
-    def _playing(self, job: Job, runner: Runner) -> Callable[[], CaseResult]:
+    def _prepare_play(self, job: Job, runner: Runner) -> Callable[[], CaseResult]:
+        """Return a function that plays the job, with a call log of its own."""
         variant = job.variant
         options = CallOptions(any_age=self._compiles.accepts_reviewed(variant), only_stored=job in self._only_stored)
         abandoned = self._abandoned[variant]
         log = CallLog(self._gateway, variant.lm, variant.judge, job.planned.repeat, options, self._only_free, abandoned)
         return partial(play_case, job, runner, log, self._old_answers.get(job.planned.play))
 
-    def _counted(self, play: Future[CaseResult]) -> Future[CaseResult]:
+    def _count_when_done(self, play: Future[CaseResult]) -> Future[CaseResult]:
+        """Have a play count as finished once it has a result. Returns the same future."""
+
         def count(_: object) -> None:
             self._finished += not play.exception()
 
@@ -176,20 +190,24 @@ class Scheduler:
         return play
 
     def _compile(self, jobs: list[Job], then_start: Iterable[Job] = ()) -> None:
-        """Run the compiles that these jobs wait for, side by side, and play the programs that they may replace."""
+        """Run the compiles that these jobs need, side by side, and then play their side jobs.
+
+        The jobs in `then_start` are started as soon as the compiles have ended.
+        """
         variants = self._compiles.awaited_by(jobs)
         with self._compiles.running(variants) as compiles:
             self._wait(compiles)
-        beside = self._compiles.side_jobs(variants)
+        side_jobs = self._compiles.side_jobs(variants)
         self._start(then_start)
-        futures = {job: self._pool.submit(self._playing(job, runner)) for job, runner in beside}
+        futures = {job: self._pool.submit(self._prepare_play(job, runner)) for job, runner in side_jobs}
         self._wait(futures.values())  # no test waits for these, and they must end before the user's fixtures do
         for job, future in futures.items():
             self._compiles.side_cases[job.variant].append(future.result().case)
 
     def _wait(self, futures: Iterable[Future[Any]], meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Wait for the futures, and every so often show progress and call `meanwhile`."""
         pending = [future for future in futures if not future.done()]
-        while pending and wait(pending, TICK).not_done:
+        while pending and wait(pending, _PROGRESS_INTERVAL).not_done:
             stopped = self._gateway.stopped
             if stopped and stopped.cause is StopCause.UNMEASURABLE:  # a case may wait for ever on a refused call
                 raise stopped.again()
@@ -197,5 +215,5 @@ class Scheduler:
             self._show_progress()
 
     def _show_progress_until(self, future: Future[Any]) -> None:
-        while wait([future], TICK).not_done:
+        while wait([future], _PROGRESS_INTERVAL).not_done:
             self._show_progress()

@@ -47,6 +47,10 @@ class Session:
     DSPy call in the process passes through its gateway.
 
     Args:
+        jobs: Everything that this process may be asked to play.
+        config: The run's options.
+        secrets: What must not be stored or shown.
+        progress: Shows how far the run has got.
         choose_optimizer: Gives the optimizer for a compile, or None for the one that the config names.
         remote: Where the results go, if this process is an xdist worker.
         may_stop: Whether the run may be cut short, as by `-x`.
@@ -75,7 +79,7 @@ class Session:
         self._config = config
         budget = Budget(config.max_cost)
         self._gateway = _open_gateway(jobs, config, remote.budget if remote else budget, secrets)
-        self.plan = make_plan(jobs, config, self._gateway, is_biased=is_rerun)
+        self.plan = make_plan(jobs, config, self._gateway, is_rerun=is_rerun)
         self._compiles = Compiles(jobs, config, self._gateway, choose_optimizer)
         self._results = remote.results if remote else Collector(self.plan, config, budget, secrets, progress.say)
         self.collector = self._results if isinstance(self._results, Collector) else None
@@ -91,18 +95,20 @@ class Session:
             only_free=only_free,
         )
         self._calls_outside_cases = CallLog(self._gateway, jobs[0].variant.lm, only_free=only_free)
-        # An estimate scales these with the number of cases, unlike those of a session fixture.
+        # Calls that tests make for each case are logged apart, because an estimate must multiply them by the number
+        # of cases. Those of a session fixture are made only once.
         self._calls_for_each_case = replace(self._calls_outside_cases, calls=[], whole=self._calls_outside_cases)
         self._without_program: set[Variant] = set()
         self._is_closed = False
-        self._in_effect = ExitStack()
-        self._in_effect.enter_context(attributing_calls(self._calls_for_each_case))
-        self._in_effect.enter_context(each_warning_once(secrets.scrub))
+        self._patches = ExitStack()
+        self._patches.enter_context(attributing_calls(self._calls_for_each_case))
+        self._patches.enter_context(each_warning_once(secrets.scrub))
 
     def result(self, job: Job, upcoming: Iterator[Job] | None) -> CaseResult:
         """Play a job, record its case, and return it.
 
         Args:
+            job: The job to play.
             upcoming: The jobs that may be started ahead. With None, this job is played on the calling thread.
 
         Raises:
@@ -144,7 +150,11 @@ class Session:
         return stopped is not None
 
     def calls_of_a_test(self, *, for_each_case: bool) -> AbstractContextManager[object]:
-        """Limit, store and cap the calls that a test's own code makes in the block."""
+        """Limit, store and cap the calls that a test's own code makes in the block.
+
+        Args:
+            for_each_case: Whether the code runs for every case, as a test's body does.
+        """
         return (self._calls_for_each_case if for_each_case else self._calls_outside_cases).part(asker=Asker.TEST)
 
     def close(self, *, interrupted: bool = False) -> None:
@@ -159,7 +169,7 @@ class Session:
             self._record_stop(stopped)
         for failure in (call.failure for call in self._calls_outside_cases.calls if call.failure):
             self._record_stop(failure)
-        with self._in_effect, suppress(KeyboardInterrupt):  # a second Ctrl-C ends the wait, and the run is written
+        with self._patches, suppress(KeyboardInterrupt):  # a second Ctrl-C ends the wait, and the run is written
             for result in self._scheduler.close(INTERRUPT_GRACE if interrupted else STOP_GRACE):
                 if not result.exception:
                     self._results.add(result.case)
@@ -183,6 +193,7 @@ class Session:
         return self.collector.finish(resume, run)
 
     def _record_stop(self, reason: NoReply) -> None:
+        """Record why a call got no reply. A failed call outside any case makes the run incomplete."""
         if not isinstance(reason, Stopped):
             reason = Stopped(StopCause.PROVIDER, f"A call outside the cases failed: {reason}")
         self._results.stop(reason, whole_run=self._gateway.stopped is not None)

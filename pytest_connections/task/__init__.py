@@ -1,25 +1,29 @@
-"""What an eval is: a DSPy program, examples, a metric and slices."""
+"""What an eval is: a DSPy program, examples, a metric and slices.
+
+`Task` is defined here. The modules beside it read its examples from files, and tell one example from another.
+"""
 
 import inspect
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
-from functools import cached_property, partial
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Protocol
 
 import dspy
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.option import Option
+from pytest_connections.task.arity import MOST_ARGUMENTS, Arity, arity_of
 from pytest_connections.task.cells import CellConverter, is_blank
 from pytest_connections.task.equality import LabelEquality
 from pytest_connections.task.examples import from_callers_folder, load_examples
-from pytest_connections.task.identity import former_fingerprints, read_fields
+from pytest_connections.task.identity import read_fields
 from pytest_connections.task.kind import Kind
+from pytest_connections.task.migration import former_fingerprints
 
 Part = Literal["train", "dev", "test"]
 
@@ -34,7 +38,7 @@ class TaskSource(Protocol):
     options: ClassVar[Sequence[Option]]
 
     def build(self, **given: Any) -> "Task":
-        """Takes the values of those of its options that were given, by name."""
+        """Return the task. `given` has the value of each of this source's options that was set, by name."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,14 @@ class Sample:
     """An example, with what a run needs to know about it.
 
     Attributes:
+        example: The example itself.
         id: What people read: the example's own `id`, or else its position.
         key: A fingerprint of its inputs, by which baselines and snapshots know it.
         labels_id: A fingerprint of its labels.
+        slices: Its values in each of the task's slices.
         part: Where the task's own split puts it.
         required: Whether it must succeed.
-        former: Each of those fingerprints that files of formats 1 and 2 know by another, under that other one.
+        former: Its `key` and `labels_id`, under the fingerprints that older files have for them, if those differ.
     """
 
     example: dspy.Example
@@ -58,25 +64,6 @@ class Sample:
     part: Part | None
     former: Mapping[str, str] = field(default_factory=dict)
     required: bool = False
-
-
-class Arity(NamedTuple):
-    """Which arguments a metric takes.
-
-    Attributes:
-        fewest: How many positional arguments it needs, not counting `transcript`.
-        most: How many it can take, not counting `transcript`.
-        transcript_position: The place of its parameter named `transcript`, or None if it has none.
-    """
-
-    fewest: int
-    most: int
-    transcript_position: int | None
-
-    @property
-    def takes_transcript(self) -> bool:
-        """Whether it has a parameter named `transcript`."""
-        return self.transcript_position is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,11 +135,11 @@ class Task:
             object.__setattr__(self, "metric", LabelEquality(self.label) if self.label else None)
 
     def build(self, **given: Any) -> "Task":
-        """A task has no options, so it is its own source."""
+        """Return this task. That makes it a `TaskSource`, with no options."""
         return self
 
     def check(self) -> None:
-        """Refuse a task that could not be played."""
+        """Raise `UsageError` if the task could not be played. This reads its examples."""
         if not re.fullmatch(r"[\w-]+", self.name):
             raise UsageError(f"A task's name is letters, digits, - and _, not {self.name!r}.")
         has_own_call = type(self.module).__call__ is not dspy.Module.__call__
@@ -160,7 +147,8 @@ class Task:
             raise UsageError(f"The program of {self.name} needs a forward or an aforward method.")
         if self.metric is None:
             raise UsageError(f'The task {self.name} needs a metric, or the field to compare, as in label="answer".')
-        if not callable(self.metric) or self.metric_arguments.most < 2 or self.metric_arguments.fewest > 5:
+        arity = self.metric_arguments if callable(self.metric) else None
+        if arity is None or arity.most < 2 or arity.fewest > MOST_ARGUMENTS:
             raise UsageError(f"The metric of {self.name} must take (example, prediction, trace=None).")
         for name in ("slices", "scores", "counts", "gates"):
             if isinstance(value := getattr(self, name), str):
@@ -201,24 +189,12 @@ class Task:
 
     @cached_property
     def metric_arguments(self) -> Arity:
-        """As a rule a metric takes two or three: example, prediction and trace. In GEPA's form it takes five."""
-        function: Any = self.metric
-        kind = type(function)
-        if isinstance(function, dspy.Module) and kind.__call__ is dspy.Module.__call__:
-            function = partial(kind.forward if hasattr(kind, "forward") else kind.aforward, function)
-        parameters = inspect.signature(function).parameters
-        others = [each for name, each in parameters.items() if name != "transcript"]
-        positional = [each for each in others if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
-        takes_any = any(each.kind is each.VAR_POSITIONAL for each in others)
-        position = None
-        if transcript := parameters.get("transcript"):
-            is_by_name = transcript.kind is transcript.KEYWORD_ONLY
-            position = sys.maxsize if is_by_name else list(parameters).index("transcript")
-        fewest = sum(each.default is each.empty for each in positional)
-        return Arity(fewest, 5 if takes_any else len(positional), position)
+        """Which arguments the metric takes."""
+        return arity_of(self.metric)
 
     @property
     def lower_is_better(self) -> dict[str, bool]:
+        """For each count that has a better direction, whether that is down."""
         ways = self.counts if isinstance(self.counts, Mapping) else {}
         return {name: _LOWER_IS_BETTER[way] for name, way in ways.items() if way}
 
@@ -245,16 +221,19 @@ class Task:
 
     @property
     def test_samples(self) -> list[Sample]:
-        """Those that rates may be measured on."""
+        """The examples that rates may be measured on: not those for training, and not the required ones."""
         return [sample for sample in self.samples if sample.part in (None, "test") and not sample.required]
 
     @property
     def required_samples(self) -> list[Sample]:
-        """Those that must succeed."""
+        """The examples that must succeed."""
         return [sample for sample in self.samples if sample.required]
 
     def class_of(self, fields: Any) -> str | tuple[str, ...] | None:
-        """The class that an example or a prediction holds. For a list or a set, its classes in alphabetical order."""
+        """Return the class in the `label` field of an example or a prediction, or None if there is none.
+
+        For a list or a set, it is a tuple of the classes in alphabetical order.
+        """
         value: Any = getattr(fields, "get", lambda name: None)(self.label) if self.label else None
         if hasattr(value, "tolist"):  # pandas holds a list as a NumPy array
             value = value.tolist()
@@ -263,6 +242,7 @@ class Task:
         return None if value is None else _class_name(value)
 
     def _sample(self, example: dspy.Example, position: int) -> Sample:
+        """Describe the example at this position, from 1. Raises `ValueError` for a field that cannot be used."""
         name, key = self.kind.identify(example)
         if self.label and self.class_of(example) in (None, ""):  # an empty list is an answer: none of the classes
             raise ValueError(f"it has no {self.label}, which is the task's label.")

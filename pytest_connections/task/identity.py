@@ -14,7 +14,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.plain import plain
 
-_SCALARS = (str, int, float, bool, bytes, type(None))
+SCALARS = (str, int, float, bool, bytes, type(None))
 
 
 class _NoContent(Exception):
@@ -45,21 +45,8 @@ def read_fields(fields: Mapping[str, Any] | dspy.Example) -> tuple[dict[str, Any
     return content, unreadable
 
 
-def former_fingerprints(fields_by_fingerprint: Mapping[str, dspy.Example]) -> dict[str, str]:
-    """Today's fingerprints under those of formats 1 and 2, where the two differ.
-
-    Those formats named an object by its `repr`, which may leave out some of its content or hold a memory address.
-    """
-    former = {}
-    for current, fields in fields_by_fingerprint.items():
-        if not all(type(value) in _SCALARS or isinstance(value, Iterator) for value in fields.values()):
-            with suppress(TypeError, ValueError):  # then no older file can have held it
-                former[fingerprint(plain(fields))] = current
-    return {old: current for old, current in former.items() if old != current}
-
-
 def _content_of(value: Any) -> Any:
-    if type(value) in _SCALARS:
+    if type(value) in SCALARS:
         return value
     if isinstance(value, Mapping | dspy.Example):
         return {key: _content_of(each) for key, each in value.items()}

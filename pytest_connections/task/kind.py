@@ -1,4 +1,4 @@
-"""How a kind of task, such as a game, adds to what a plain task gets."""
+"""`Kind`: what a kind of task, such as a game, can change about how its examples are known, stored and shown."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -11,30 +11,39 @@ from pytest_connections.task.identity import key_of
 
 
 class Kind:
-    """Subclass it for examples and predictions that are more than plain fields, and pass it as `Task(kind=…)`."""
+    """How a task's examples and predictions are identified, stored and shown.
+
+    This class suits those that are plain fields. For others, such as the moves of a game, subclass it, override what
+    differs, and pass an instance as `Task(kind=…)`.
+    """
 
     words = Words()
+    """What reports call a success and a failure, such as "won" and "lost"."""
     rules = ""
-    """Names a variant of the task. Each has snapshots and baselines of its own."""
+    """The name of the rules in force, if the task has several sets. Each has snapshots and baselines of its own."""
     rules_text = ""
-    """A change to it makes a compiled program stale."""
+    """The rules as the model is told them. When they change, a compiled program is stale."""
     fixed_inputs: Mapping[str, Any] = {}
     """The predictors' inputs that never vary, for prompt snapshots to show."""
     colors: Mapping[str, str] = {}
-    """The tints of scores in plots."""
+    """The colour of each score in plots, by the score's name."""
     skipped: Sequence[tuple[str, str]] = ()
     """The id of each example that cannot be played, and why."""
 
     def identify(self, example: dspy.Example) -> tuple[str | None, str]:
-        """The id that people read, if it has one, and the key that names it whatever its file or number."""
+        """Return the example's id, or None if it has none, and its key.
+
+        The id is for people to read. The key is how baselines and snapshots know the example, so it must stay the same
+        when the example is renumbered or moved to another file.
+        """
         return str(example["id"]) if "id" in example else None, key_of(example)
 
     def describe(self, example: dspy.Example, prediction: dspy.Prediction | None) -> dict[str, Any]:
-        """What the run file keeps of a case. There is no prediction after a miss."""
+        """Return what the run file keeps of a case, by name. `prediction` is None if the model gave no answer."""
         return {"inputs": example.inputs(), "expected": example.labels(), "prediction": prediction}
 
     def view(self, example: dspy.Example, prediction: dspy.Prediction | None) -> View | None:
-        """How reports draw a case."""
+        """Return how reports draw a case, or None for no drawing. `prediction` is as in `describe`."""
         return None
 
     def compact(self, example: dspy.Example, prediction: dspy.Prediction) -> Any:
@@ -49,25 +58,28 @@ class Kind:
         raise ValueError(f"{type(self).__name__} stores predictions whole.")
 
     def misses(self, prediction: dspy.Prediction) -> Iterable[str]:
-        """The cause of each unusable reply that the program got over by itself."""
+        """Return the cause of each unusable reply that the program recovered from, for reports to count."""
         return ()
 
     def lacks(self, example: dspy.Example) -> Collection[str]:
-        """The task's scores that this example cannot have."""
+        """Return the names of the task's scores that this example cannot have."""
         return ()
 
     def parts(self, example: dspy.Example) -> Iterable[str]:
-        """Pieces of an example, most of which a corrected copy of it shares."""
+        """Return the pieces that an example is made of, such as a puzzle's words.
+
+        An example that shares most of them with one that a compile has seen counts as a copy, and is not scored.
+        """
         return ()
 
     def answers(self, example: dspy.Example) -> Iterable[frozenset[str]]:
-        """Pieces of an example's answer. It is not scored if a demo shows one of them."""
+        """Return the pieces of an example's answer. The example is not scored if a demo shows one of them."""
         return ()
 
     def demo_answers(self, demo: Mapping[str, Any]) -> Iterable[frozenset[str]]:
-        """The pieces of answers that a demo shows."""
+        """Return the pieces of answers that a demo shows, in the form that `answers` gives them."""
         return ()
 
     def keyless_model(self) -> dspy.BaseLM | None:
-        """What plays when no model is named."""
+        """Return a free model to play when the user names none, or None if the task needs one to be named."""
         return None

@@ -24,6 +24,8 @@ _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _matching(pattern: str, expected: str, convert: Callable[[str], Any] = str) -> Callable[[str], Any]:
+    """Return a parser that converts text which matches `pattern`, and otherwise says what was `expected`."""
+
     def parse(text: str) -> Any:
         if not re.fullmatch(pattern, text):
             raise ValueError(expected)
@@ -77,80 +79,94 @@ def _program(text: str) -> Path | str:
 _count = _matching(r"0*[1-9]\d*", "a whole number from 1", int)
 _seed = _matching(r"\d{1,9}", "a whole number from 0, of up to nine digits", int)
 _sizes = _matching(r"[1-9]\d*(, *[1-9]\d*){2}", "three sizes, such as 60,40,100", _numbers)
-_budget = _matching("light|medium|heavy", "light, medium or heavy")
+_auto_level = _matching("light|medium|heavy", "light, medium or heavy")
 _optimizer = _matching("|".join(OPTIMIZERS), f"one of {', '.join(OPTIMIZERS)}")
 
 
-def _one(metavar: str, help: str, parse: Callable[[str], Any] = str, default: Any = None) -> Any:
+def _value(metavar: str, help: str, parse: Callable[[str], Any] = str, default: Any = None) -> Any:
+    """A field of `Config` for an option that takes one value."""
     if default:
         help = f"{help}. Default: {default}"
     return field(default=default, metadata={"metavar": metavar, "help": help, "parse": parse})
 
 
-def _many(metavar: str, help: str, parse: Callable[[str], Any] = str, *, short: bool = False) -> Any:
+def _repeatable(metavar: str, help: str, parse: Callable[[str], Any] = str, *, short: bool = False) -> Any:
+    """A field of `Config` for an option that can be repeated."""
     return field(default=(), metadata={"metavar": metavar, "help": help, "parse": parse, "many": True, "short": short})
 
 
 def _switch(help: str, *, short: bool = False, in_config: bool = True) -> Any:
+    """A field of `Config` for an option that takes no value."""
     return field(default=False, metadata={"metavar": "", "help": help, "short": short, "in_config": in_config})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    model: tuple[Any, ...] = _many("NAME", "A DSPy model, or 'NAME[temperature=0]'. Repeat to compare", short=True)
-    api_base: str | None = _one("URL", "An OpenAI-compatible chat-completions server", _url)
-    lm: tuple[str, ...] = _many("KEY=VALUE", "A setting for every --model: temperature, max_tokens, timeout")
-    limit: int | None = _one("N", "Play a seeded sample of N examples", _count)
-    seed: int = _one("N", "The seed of samples, splits and the optimizer", _seed, 0)
-    repeats: int = _one("K", "Play each example K times", _count, 1)
-    shard: tuple[int, int] | None = _one("I/N", "Play the I-th of N parts, for `report` to merge", _shard)
-    program: Any = _one("P", "baseline, or a program file. Default: the model's accepted snapshot, if any", _program)
+    """The options of a run, parsed. Make one with `read_config`.
 
-    gate: tuple[str, ...] = _many("EXPR", "A threshold, such as 'success>=50%' or 'p95(seconds)<=2'")
-    baseline: tuple[Path, ...] = _many("RUN.json", "Fail on a significant drop from that run", Path)
-    margin: float = _one("RATE", "Let a drop from the baseline pass up to this size, such as 2%", _margin, 0.0)
+    A field that is defined with help text is an `Option`: `max_cost` is the flag `--eval-max-cost`, the config key
+    `eval_max_cost` and the keyword `max_cost=` of `evaluate()`. The fields after those are facts about the run.
+    """
+
+    model: tuple[Any, ...] = _repeatable(
+        "NAME", "A DSPy model, or 'NAME[temperature=0]'. Repeat to compare", short=True
+    )
+    api_base: str | None = _value("URL", "An OpenAI-compatible chat-completions server", _url)
+    lm: tuple[str, ...] = _repeatable("KEY=VALUE", "A setting for every --model: temperature, max_tokens, timeout")
+    limit: int | None = _value("N", "Play a seeded sample of N examples", _count)
+    seed: int = _value("N", "The seed of samples, splits and the optimizer", _seed, 0)
+    repeats: int = _value("K", "Play each example K times", _count, 1)
+    shard: tuple[int, int] | None = _value("I/N", "Play the I-th of N parts, for `report` to merge", _shard)
+    program: Any = _value("P", "baseline, or a program file. Default: the model's accepted snapshot, if any", _program)
+
+    gate: tuple[str, ...] = _repeatable("EXPR", "A threshold, such as 'success>=50%' or 'p95(seconds)<=2'")
+    baseline: tuple[Path, ...] = _repeatable("RUN.json", "Fail on a significant drop from that run", Path)
+    margin: float = _value("RATE", "Let a drop from the baseline pass up to this size, such as 2%", _margin, 0.0)
     accept_drop: bool = _switch("Let --snapshot-update save a significant drop as the baseline", in_config=False)
     stop_early: bool = _switch("Stop once the gates and the baseline are decided")
 
     estimate: bool = _switch("Play a small pilot, and say what the same command would cost")
     batch: bool = _switch("Call through the provider's batch API: half the price, and up to hours a step")
-    max_cost: float | None = _one("USD", "Stop when the run has spent this much", _amount)
-    price: tuple[str, ...] = _many("[MODEL=]IN,OUT", "Dollars per million tokens, where the provider reports no cost")
-    patience: float = _one("SECONDS", "How long a provider may be down before the run stops", _amount, 90)
-    replies: str = _one("MODE", "Reuse stored replies up to an age, none (fresh), or any (replay)", str, "12h")
+    max_cost: float | None = _value("USD", "Stop when the run has spent this much", _amount)
+    price: tuple[str, ...] = _repeatable(
+        "[MODEL=]IN,OUT", "Dollars per million tokens, where the provider reports no cost"
+    )
+    patience: float = _value("SECONDS", "How long a provider may be down before the run stops", _amount, 90)
+    replies: str = _value("MODE", "Reuse stored replies up to an age, none (fresh), or any (replay)", str, "12h")
 
     optimize: bool = _switch("Compile, score on held-out examples, and snapshot", short=True)
-    optimizer: tuple[Any, ...] = _many(
+    optimizer: tuple[Any, ...] = _repeatable(
         "NAME", f"One of {', '.join(OPTIMIZERS)}. Repeat it to compare. Default: {DEFAULT_OPTIMIZER}", _optimizer
     )
-    split: tuple[int, int, int] | None = _one("TRAIN,VAL,HELD", "--optimize's sizes. Default: 60,40,100", _sizes)
-    teacher: Any = _one("NAME", "The model that makes demos. Default: the model itself")
-    prompt_model: Any = _one("NAME", "The model that proposes instructions. Default: the model itself")
-    auto: str = _one("BUDGET", "The optimizer's budget: light, medium or heavy", _budget, "light")
+    split: tuple[int, int, int] | None = _value("TRAIN,VAL,HELD", "--optimize's sizes. Default: 60,40,100", _sizes)
+    teacher: Any = _value("NAME", "The model that makes demos. Default: the model itself")
+    prompt_model: Any = _value("NAME", "The model that proposes instructions. Default: the model itself")
+    auto: str = _value("BUDGET", "The optimizer's budget: light, medium or heavy", _auto_level, "light")
 
-    dir: Path = _one("DIR", "Where replies and runs are stored", Path, Path(".evals"))
-    folders: tuple[str, ...] = _many("DIR", "A folder of evals only, where -n means threads. Default: evals")
-    harmless_fixtures: tuple[str, ...] = _many("NAME", "A fixture that no case depends on, and need not wait for")
-    json: Path | None = _one("PATH", "Write the run file", Path)
-    html: Path | None = _one("PATH", "Write a self-contained HTML report", Path)
-    markdown: Path | None = _one("PATH", "Write a Markdown summary", Path)
-    mlflow: str | None = _one("URI", "Log the run to MLflow")
+    dir: Path = _value("DIR", "Where replies and runs are stored", Path, Path(".evals"))
+    folders: tuple[str, ...] = _repeatable("DIR", "A folder of evals only, where -n means threads. Default: evals")
+    harmless_fixtures: tuple[str, ...] = _repeatable("NAME", "A fixture that no case depends on, and need not wait for")
+    json: Path | None = _value("PATH", "Write the run file", Path)
+    html: Path | None = _value("PATH", "Write a self-contained HTML report", Path)
+    markdown: Path | None = _value("PATH", "Write a Markdown summary", Path)
+    mlflow: str | None = _value("URI", "Log the run to MLflow")
 
-    # pytest has flags of its own for these two.
     concurrency: int = DEFAULT_CONCURRENCY
+    """How many model calls may be in flight. In pytest it comes from `-n`."""
     snapshot_update: bool = False
-
+    """Whether to accept changed programs and prompts, and rewrite baselines. In pytest it is syrupy's flag."""
     root: Path
     """The project's folder."""
     started: float = field(default_factory=time.time)
+    """When the run started, as a Unix time."""
     typed: frozenset[str] = frozenset()
-    """The options given for this run, and not by the project's config."""
+    """The names of the options given for this run, and not by the project's config."""
     for_tasks: Mapping[str, Any] = field(default_factory=dict)
     """The values of the options that kinds of task add."""
 
     @property
     def replies_since(self) -> float:
-        """Stored replies from this time on are reused."""
+        """The Unix time from which on stored replies are reused."""
         if self.replies in ("fresh", "replay"):
             return self.started if self.replies == "fresh" else 0.0
         if (age := seconds_in(self.replies)) is not None:
@@ -162,6 +178,7 @@ class Config:
 
     @property
     def needs_one_process(self) -> bool:
+        """Whether an option is set that xdist's workers cannot share."""
         return any(getattr(self, name) for name in ONE_PROCESS)
 
     def check(self) -> None:
@@ -194,12 +211,18 @@ OPTIONS = [Option(each.name, **each.metadata) for each in fields(Config) if each
 
 
 def root_without_config(here: Path) -> Path:
-    """A run from inside evals/ shares the stored replies of one from beside it."""
+    """The project's folder if it has no config file. From inside evals/ it is the parent, to share its replies."""
     return here.parent if here.name == "evals" else here
 
 
 def remove_old_run_file(path: Path, baselines: Iterable[Path], started: float) -> None:
-    """Unless this run wrote it, or it is a baseline, or it is no run file. Its run is still in the eval folder."""
+    """Remove the file at `path`, if it is the run file of an earlier run, which the eval folder still has.
+
+    Args:
+        path: Where this run's file was to be written.
+        baselines: This run's baselines, which are never removed.
+        started: When this run started, as a Unix time.
+    """
     if path.is_file() and path.stat().st_mtime < started and path.resolve() not in map(Path.resolve, baselines):
         text = path.read_bytes()
         if b'"verdict"' in text[:200] and b'"checks"' in text:  # a saved baseline has no checks
@@ -209,7 +232,15 @@ def remove_old_run_file(path: Path, baselines: Iterable[Path], started: float) -
 def read_config(
     typed: Mapping[str, Any], configured: Mapping[str, Any], task_options: Iterable[Option], here: Path, **facts: Any
 ) -> Config:
-    """What is typed wins over the project's config. Typed paths start from `here`, and configured ones from `root`."""
+    """Parse and check a run's options. Raises `UsageError` for a bad value, or for options that clash.
+
+    Args:
+        typed: The options given for this run, by name. They win over the configured ones.
+        configured: The options in the project's config. Their paths start from the project's root.
+        task_options: The options that kinds of task add.
+        here: The folder from which typed paths start.
+        facts: The fields of `Config` that are not options. `root` is required.
+    """
 
     def values_of(options: Iterable[Option]) -> dict[str, Any]:
         values = {}

@@ -1,4 +1,4 @@
-"""Describes the jobs as a `Plan`, with its gates checked against the cases that it will have."""
+"""Describes a run's jobs as a `Plan`: an arm for each variant, with the gates that apply to it."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -16,26 +16,46 @@ from pytest_connections.lm.providers.settings import label_of
 from pytest_connections.results.gates import Gate, attach
 from pytest_connections.results.run import Arm
 from pytest_connections.task import Sample, Task
+from pytest_connections.task.migration import unambiguous
 
 _FOR_OPTIMIZE = ("optimizer", "teacher", "prompt_model", "auto", "split")
 
 
-def make_plan(jobs: list[Job], config: Config, gateway: Gateway, *, is_biased: bool = False) -> Plan:
-    """With `is_biased`, the jobs were picked by how they did last time, as pytest's --lf does."""
+def make_plan(jobs: list[Job], config: Config, gateway: Gateway, *, is_rerun: bool = False) -> Plan:
+    """Return the plan for these jobs. Raises `UsageError` for a gate that their cases could not decide.
+
+    Args:
+        jobs: What is to be played.
+        config: The run's options.
+        gateway: Knows each model's settings, and the secrets to mask.
+        is_rerun: Whether the jobs were picked by how they did last time, as by pytest's `--lf`.
+    """
     selected: dict[Variant, list[Sample]] = defaultdict(list)
     for job in jobs:
         selected[job.variant].append(job.sample)
     tasks = list(dict.fromkeys(variant.task for variant in selected))
     arms = [
-        _arm(variant, samples, _first_with_same_metric(variant.task, tasks), config, gateway, is_biased)
+        _arm(variant, samples, _first_with_same_metric(variant.task, tasks), config, gateway, is_rerun)
         for variant, samples in selected.items()
     ]
-    notes = [note for variant in selected for note in variant.notes]
-    if not config.optimize:  # a config may hold these for the runs that do optimize
-        unused = [name.replace("_", "-") for name in _FOR_OPTIMIZE if name in config.typed]
-        notes += [f"--eval-{name} does nothing without --optimize." for name in unused]
+    gates, notes_on_gates = _gates_for(arms, tasks, config)
+    notes = [*(note for variant in selected for note in variant.notes), *_unused_options(config), *notes_on_gates]
+    cases = [job.planned for job in jobs]
+    is_playable = not any(variant.stale for variant in selected)
+    if is_playable:
+        arms = attach(gates, arms, cases)
+    return Plan.model_construct(arms=arms, cases=cases, notes=list(dict.fromkeys(notes)), is_playable=is_playable)
 
-    gates = []
+
+def _unused_options(config: Config) -> list[str]:
+    """A note on each typed option that needs `--optimize`. A project's config may hold these for other runs."""
+    unused = [] if config.optimize else [name for name in _FOR_OPTIMIZE if name in config.typed]
+    return [f"--eval-{name.replace('_', '-')} does nothing without --optimize." for name in unused]
+
+
+def _gates_for(arms: list[Arm], tasks: list[Task], config: Config) -> tuple[list[Gate], list[str]]:
+    """The gates of the options and of the tasks, and a note on each configured gate that is left out."""
+    gates, notes = [], []
     for gate in map(_read_gate, config.gate):
         # A config holds the gates of every model and task, and a run may play only some.
         if "gate" in config.typed or any(map(gate.is_for, arms)):
@@ -45,21 +65,17 @@ def make_plan(jobs: list[Job], config: Config, gateway: Gateway, *, is_biased: b
     for task in tasks:
         own = [_read_gate(text).for_task(task.name) for text in task.gates]
         gates += [gate for gate in own if any(map(gate.is_for, arms))]
-
-    cases = [job.planned for job in jobs]
-    is_playable = not any(variant.stale for variant in selected)
-    if is_playable:
-        arms = attach(gates, arms, cases)
-    return Plan.model_construct(arms=arms, cases=cases, notes=list(dict.fromkeys(notes)), is_playable=is_playable)
+    return gates, notes
 
 
 def _read_gate(text: str) -> Gate:
-    """It may spell its model as --model does, and not as the model's label."""
+    """Parse a gate. A model that it spells as `--model` does is given the name that reports use."""
     gate = Gate.parse(text)
     return gate if gate.model is None else replace(gate, model=label_of(gate.model))
 
 
 def _first_with_same_metric(task: Task, tasks: list[Task]) -> str:
+    """The name of the first task that is scored as this one is, so that the two can be compared."""
     return next(each.name for each in tasks if (each.metric, each.pass_mark) == (task.metric, task.pass_mark))
 
 
@@ -73,17 +89,8 @@ def _recorded_settings(lm: dspy.BaseLM, gateway: Gateway) -> dict[str, Any]:
     return settings
 
 
-def _former_keys(task: Task) -> dict[str, str]:
-    """An old fingerprint that stood for several of today's says nothing about any of them, and is left out."""
-    todays: dict[str, set[str]] = defaultdict(set)
-    for sample in task.test_samples:
-        for old, new in sample.former.items():
-            todays[old].add(new)
-    return {old: new.pop() for old, new in todays.items() if len(new) == 1}
-
-
 def _arm(
-    variant: Variant, samples: list[Sample], metric_of: str, config: Config, gateway: Gateway, is_biased: bool
+    variant: Variant, samples: list[Sample], metric_of: str, config: Config, gateway: Gateway, is_rerun: bool
 ) -> Arm:
     """The arm of a variant, given the sample of each of its selected jobs."""
     task, saved = variant.task, variant.saved
@@ -109,11 +116,11 @@ def _arm(
         reviews=variant.reviews,
         prefer=task.prefer or "",
         data_keys=[sample.key for sample in task.test_samples],
-        former_keys=_former_keys(task),
+        former_keys=unambiguous(sample.former for sample in task.test_samples),
         sample_id="" if variant.stale else fingerprint(sorted(each.key for each in variant.samples), config.repeats),
         collected=collected,
         selected=selected,
         required=len(samples) - selected,
-        is_rerun=is_biased and selected < collected,
+        is_rerun=is_rerun and selected < collected,
         left_out=variant.left_out,
     )

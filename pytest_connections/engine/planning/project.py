@@ -24,7 +24,7 @@ CONFIG_FILES = {
 }
 
 _DEEPEST_SEARCH = 4
-_NOT_THE_PROJECTS = {"node_modules", "site-packages", "build", "dist", "__pycache__"}
+_FOLDERS_NOT_SEARCHED = {"node_modules", "site-packages", "build", "dist", "__pycache__"}
 
 
 def find_project(here: Path) -> tuple[Path, dict[str, Any]]:
@@ -32,22 +32,27 @@ def find_project(here: Path) -> tuple[Path, dict[str, Any]]:
     folders = [here, *here.parents]
     for file in (folder / name for folder in folders for name in CONFIG_FILES):
         if file.is_file() and (settings := pytest_settings(file)) is not None:
-            return file.parent, {key.removeprefix("eval_"): settings[key] for key in settings if key[:5] == "eval_"}
+            ours = {key.removeprefix("eval_"): value for key, value in settings.items() if key.startswith("eval_")}
+            return file.parent, ours
     packaged = (folder for folder in folders if (folder / "pyproject.toml").is_file())
     return next(packaged, root_without_config(here)), {}
 
 
 def pytest_settings(file: Path) -> dict[str, Any] | None:
+    """Return pytest's settings in one of `CONFIG_FILES`, or None if the file has no section for pytest."""
     try:
         text = file.read_text(encoding="utf-8-sig")
         sections = _toml_tables(text) if file.suffix == ".toml" else _ini_sections(text)
     except (ValueError, configparser.Error) as error:
         raise UsageError(f"Cannot read {file}: {error}") from None
     found = next((sections[name] for name in CONFIG_FILES[file.name] if name in sections), None)
-    return found or {} if "pytest." in file.name else found
+    is_only_for_pytest = "pytest." in file.name  # such a file is pytest's config even if it is empty
+    return (found or {}) if is_only_for_pytest else found
 
 
 def _toml_tables(text: str) -> dict[str, dict[str, Any]]:
+    """Every table of a TOML file, by its dotted name."""
+
     def tables(path: str, table: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         for name, value in table.items():
             if isinstance(value, dict):
@@ -77,29 +82,31 @@ def git_state(root: Path) -> dict[str, str]:
 
 
 def snapshot_folder(root: Path, nearest: Path, pattern: str) -> Path:
-    """Where the task's programs already are, so that it plays the same one from any test or script, else `nearest`."""
+    """Return the folder of a task's snapshots. Raises `UsageError` if two folders hold them.
+
+    The whole project is searched, so that a task plays the same program from any test or script.
+
+    Args:
+        root: The project's folder.
+        nearest: The folder to look in first, and to use if the task has no snapshots yet.
+        pattern: Matches the names of the task's program files.
+    """
     if any(nearest.glob(pattern)):
         return nearest
-    homes = [folder for folder in _folders_named(nearest.name, root, _DEEPEST_SEARCH) if any(folder.glob(pattern))]
-    if len(homes) > 1:
-        raise UsageError(f"Both {homes[0]} and {homes[1]} hold {pattern}. Keep one, or give each task its own name.")
-    return homes[0] if homes else nearest
+    holders = [folder for folder in _folders_named(nearest.name, root, _DEEPEST_SEARCH) if any(folder.glob(pattern))]
+    if len(holders) > 1:
+        raise UsageError(
+            f"Both {holders[0]} and {holders[1]} hold {pattern}. Keep one, or give each task its own name."
+        )
+    return holders[0] if holders else nearest
 
 
 def _folders_named(name: str, folder: Path, depth: int) -> Iterator[Path]:
+    """Yield the folders of this name, down to `depth` levels, but not those inside another project."""
     _, children, _ = next(os.walk(folder), ("", [], []))
-    for child in (folder / each for each in sorted(children) if each[0] != "." and each not in _NOT_THE_PROJECTS):
+    for child in (folder / each for each in sorted(children) if each[0] != "." and each not in _FOLDERS_NOT_SEARCHED):
         is_another_project = any(os.path.lexists(child / file) for file in ("pyvenv.cfg", ".git", "pyproject.toml"))
         if child.name == name:
             yield child
         elif depth and not is_another_project:
             yield from _folders_named(name, child, depth - 1)
-
-
-def prepare_eval_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if not any(folder.iterdir()):  # a folder with the user's own files must not be hidden from git
-            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another --eval-dir.") from None

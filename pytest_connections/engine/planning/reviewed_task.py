@@ -26,8 +26,8 @@ class ReviewedTask:
     Attributes:
         task: The task, with the accepted judge as its metric if there is one, and the judge's criteria as scores.
         reviews: What the run file is to hold of its reviews.
-        notes: Which judge is used, where that is not plain.
-        stale: Why the accepted judge must not be used, if it must not.
+        notes: Sentences for the report on which judge is used.
+        stale: The reason, if the accepted judge is out of date and must not be used.
     """
 
     task: Task
