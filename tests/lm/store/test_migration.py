@@ -1,4 +1,4 @@
-"""Stores of older formats. The files in tests/stored come from the simulated provider, and are never remade."""
+"""Stores of each format. The files in tests/stored come from the simulated provider, and are never remade."""
 
 import json
 
@@ -10,7 +10,7 @@ from tests.project import ROOT
 
 
 @pytest.mark.parametrize("offline", [True, False])
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", "2", "3"])
 def test_a_reply_of_each_format_is_still_found(start, provider, store, version, offline):
     with database(store) as db:
         db.executescript((ROOT / "tests" / "stored" / version / "replies.sql").read_text())
