@@ -19,7 +19,8 @@ from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from pytest_connections.results.run import Case, known_sum
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.run.transcript import Transcript
-from pytest_connections.runtime.call_log import CallLog, LoggedCall
+from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.runtime.logged_call import LoggedCall
 from pytest_connections.runtime.no_answer import NoAnswer
 from pytest_connections.runtime.play import Play
 from pytest_connections.runtime.runner import Runner

@@ -21,7 +21,8 @@ from pytest_connections.results.run import ArmId, Case, by_arm
 from pytest_connections.results.run.answers import Answer, Rescored, answer_id, is_miss
 from pytest_connections.results.run.transcript import Transcript
 from pytest_connections.runtime.answers import LARGEST_ANSWER, rebuild_prediction, store_prediction
-from pytest_connections.runtime.call_log import CallLog, LoggedCall
+from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.runtime.logged_call import LoggedCall
 from pytest_connections.runtime.play import Play
 from pytest_connections.runtime.scoring import prefer, score, score_miss
 from pytest_connections.storage.baselines import read_baselines

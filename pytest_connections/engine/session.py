@@ -97,7 +97,7 @@ class Session:
         self._calls_outside_cases = CallLog(self._gateway, jobs[0].variant.lm, only_free=only_free)
         # Calls that tests make for each case are logged apart, because an estimate must multiply them by the number
         # of cases. Those of a session fixture are made only once.
-        self._calls_for_each_case = replace(self._calls_outside_cases, calls=[], whole=self._calls_outside_cases)
+        self._calls_for_each_case = replace(self._calls_outside_cases, calls=[], parent=self._calls_outside_cases)
         self._without_program: set[Variant] = set()
         self._is_closed = False
         self._patches = ExitStack()

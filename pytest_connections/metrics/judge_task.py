@@ -27,6 +27,7 @@ class ReviewedAnswers(Kind):
         self.reviews = reviews
 
     def identify(self, example: dspy.Example) -> tuple[str, str]:
+        """The example's id, and a key made from the answer that was reviewed."""
         return example["id"], fingerprint(*self.reviews[example["id"]])
 
 

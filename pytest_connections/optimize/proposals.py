@@ -8,7 +8,7 @@ from pytest_connections._util.errors import CompileError
 from pytest_connections.lm.misses import Miss, miss_in, text_of
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.wording import counted
-from pytest_connections.runtime.call_log import LoggedCall
+from pytest_connections.runtime.logged_call import LoggedCall
 from pytest_connections.task import Task
 
 _AMPLE_TOKENS = 8000

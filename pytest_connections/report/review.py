@@ -23,7 +23,7 @@ from pytest_connections.results.judging.sample import FEWEST_REVIEWS, can_be_rev
 from pytest_connections.results.judging.texts import answer_fingerprint, answer_text, fields_text, labels_text
 from pytest_connections.results.run import Arm, Case, Run, judged_arms
 from pytest_connections.results.wording import counted, listed
-from pytest_connections.storage.reviews import Appended, Row, append_rows, read_reviews
+from pytest_connections.storage.reviews import Appended, ReviewRow, append_rows, read_reviews
 
 _VERDICTS = {"y": True, "n": False, "s": None}
 _UNDO, _QUIT = "u", "q"
@@ -98,7 +98,7 @@ def _chosen_arms(run: Run, task: str | None, model: str | None) -> list[Arm]:
     raise UsageError(f"This run has no model {model}. It has {listed(sorted({arm.model for arm in of_tasks}))}.")
 
 
-def _waiting_rows(run: Run, arms: Sequence[Arm], size: int, *, again_if_blank: bool) -> list[Row]:
+def _waiting_rows(run: Run, arms: Sequence[Arm], size: int, *, again_if_blank: bool) -> list[ReviewRow]:
     """The sample's answers that have no verdict, each once. Models take turns, so each has a sample at any point."""
     cases = run.cases_by_arm()
     samples = [
@@ -113,9 +113,9 @@ def _waiting_rows(run: Run, arms: Sequence[Arm], size: int, *, again_if_blank: b
     return list({row.review: row for row in rows}.values())
 
 
-def _blank_row(case: Case, size: int) -> Row:
+def _blank_row(case: Case, size: int) -> ReviewRow:
     prediction = prediction_of(case)
-    return Row(
+    return ReviewRow(
         Review(key=case.key, answer_id=answer_fingerprint(prediction), sample=size),
         inputs=without_files(fields_text(case.detail["inputs"])),
         expected=without_files(labels_text(case.detail.get("expected", {}))),
@@ -123,7 +123,7 @@ def _blank_row(case: Case, size: int) -> Row:
     )
 
 
-def _ask_in_terminal(task: str, criteria: Sequence[str], rows: Sequence[Row], path: Path) -> bool:
+def _ask_in_terminal(task: str, criteria: Sequence[str], rows: Sequence[ReviewRow], path: Path) -> bool:
     """Asks about each row, and saves each verdict at once. Returns False if the person quit."""
     saved: list[Appended] = []
     with _keys_without_enter():
@@ -147,7 +147,7 @@ def _ask_in_terminal(task: str, criteria: Sequence[str], rows: Sequence[Row], pa
     return not left
 
 
-def _show(title: str, row: Row, criteria: Sequence[str]) -> None:
+def _show(title: str, row: ReviewRow, criteria: Sequence[str]) -> None:
     width = min(shutil.get_terminal_size().columns, terminal.WIDTH)
     print("\n" + f"-- {one_line(title)} ".ljust(width, "-"))
     texts = {"Inputs": row.inputs, "Expected": row.expected, "Answer": row.answer, "It passes if": "\n".join(criteria)}

@@ -83,7 +83,10 @@ def _state_of(prediction: object) -> dict[str, Any]:
 
 
 def _encode(value: Any) -> Any:
-    """Types are matched exactly, since a subclass would come back as its base class."""
+    """A value as JSON data, tagged with its type unless JSON has that type.
+
+    Types are matched exactly, since a subclass would come back as its base class.
+    """
     kind = type(value)
     if kind in _JSON_SCALARS:
         return value

@@ -19,8 +19,8 @@ from pytest_connections._dspy.interception import InterceptedCall, Receiver, che
 from pytest_connections._dspy.modules import modules_fit_for_sharing
 from pytest_connections._dspy.tools import ToolObserver, tools_observed
 from pytest_connections._util.patches import replaced
-from pytest_connections.runtime.clock import clocks_in_effect, current_clock, following
-from pytest_connections.runtime.turns import turns_observed
+from pytest_connections.runtime.timing.clock import clocks_in_effect, current_clock, following
+from pytest_connections.runtime.timing.queues import turns_observed
 
 _POOL_METHODS = ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered")
 
@@ -99,6 +99,7 @@ def attributing_calls(handler: StrayCallHandler) -> Iterator[None]:
 
 
 def _patch() -> None:
+    """Patch DSPy and the standard library so that each call, tool and thread finds its owner."""
     process = os.getpid()
 
     def receiver() -> Receiver | None:
@@ -122,10 +123,10 @@ def _patch() -> None:
     _patches.enter_context(modules_fit_for_sharing(on_async_tool, current_play=current_clock))
     _patches.enter_context(clocks_in_effect())
     _patches.enter_context(turns_observed())
-    _patches.enter_context(replaced(threading.Thread, start=_starting(threading.Thread.start)))
-    _patches.enter_context(replaced(ThreadPoolExecutor, submit=_submitting(ThreadPoolExecutor.submit)))
+    _patches.enter_context(replaced(threading.Thread, start=_patched_start(threading.Thread.start)))
+    _patches.enter_context(replaced(ThreadPoolExecutor, submit=_patched_submit(ThreadPoolExecutor.submit)))
     if pools := sys.modules.get("multiprocessing.pool"):  # a pool that is made later starts its own threads
-        methods = {name: _submitting(getattr(pools.ThreadPool, name)) for name in _POOL_METHODS}
+        methods = {name: _patched_submit(getattr(pools.ThreadPool, name)) for name in _POOL_METHODS}
         _patches.enter_context(replaced(pools.ThreadPool, **methods))
 
 
@@ -160,7 +161,7 @@ class _StrayCallRejector:
         raise StrayCallError(message)
 
 
-def _for_the_owner(job: Callable[..., Any], *, is_pool_job: bool) -> Callable[..., Any]:
+def _as_current_owner(job: Callable[..., Any], *, is_pool_job: bool) -> Callable[..., Any]:
     """The job, made to run as the present owner's on whichever thread picks it up."""
     owner = OWNER.get()
     if owner is None or owner.is_over:
@@ -174,21 +175,21 @@ def _for_the_owner(job: Callable[..., Any], *, is_pool_job: bool) -> Callable[..
     return owned_job
 
 
-def _starting(start: Callable[[threading.Thread], None]) -> Callable[[threading.Thread], None]:
+def _patched_start(start: Callable[[threading.Thread], None]) -> Callable[[threading.Thread], None]:
     @functools.wraps(start)
     def start_for_owner(thread: threading.Thread) -> None:
-        thread.run = _for_the_owner(thread.run, is_pool_job=False)  # type: ignore[method-assign]
+        thread.run = _as_current_owner(thread.run, is_pool_job=False)  # type: ignore[method-assign]
         with following(None):  # `start` waits for the thread to begin, which is not the program waiting for a reply
             start(thread)
 
     return start_for_owner
 
 
-def _submitting(submit: Callable[..., Any]) -> Callable[..., Any]:
+def _patched_submit(submit: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(submit)
     def submit_for_owner(pool: object, /, *args: Any, **kwargs: Any) -> Any:
         job, *rest = args or [kwargs.pop("func")]
-        return submit(pool, _for_the_owner(job, is_pool_job=True), *rest, **kwargs)
+        return submit(pool, _as_current_owner(job, is_pool_job=True), *rest, **kwargs)
 
     return submit_for_owner
 

@@ -7,16 +7,14 @@ from typing import Any, NamedTuple
 
 import dspy
 
-from pytest_connections._dspy.modules import is_async
 from pytest_connections._util.errors import UsageError
-from pytest_connections._util.pool import awaited
 from pytest_connections._util.writing import encodable
 from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.stops import CallFailed
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.run.transcript import Turn
 from pytest_connections.runtime.call_log import CallLog, log_if_any
-from pytest_connections.runtime.prompted import rename_steps, with_prompts_of
+from pytest_connections.runtime.prompted import call_module, rename_steps, with_prompts_of
 from pytest_connections.task.declared import DeclaredFields, declared_fields
 
 
@@ -114,7 +112,7 @@ class Conversation(dspy.Module):
                 return recorded[first:], "user"
             recorded.append(Turn(user=encodable(message)))
             arguments = inputs | {"message": message} | ({"history": history} if _takes_history(agent) else {})
-            answer = awaited(agent.acall(**arguments)) if is_async(agent) else agent(**arguments)
+            answer = call_module(agent, arguments)
             fields = _fields_of(answer)
             recorded[-1] = Turn(user=encodable(message), agent=encodable(str(fields["reply"] or "")))
             if is_last or fields.get("done"):

@@ -14,7 +14,14 @@ from pytest_connections.runtime.call_log import CallLog
 
 
 class NoAnswer(dspy.AdapterParseError):
-    """The program has no prediction, and that is the model's doing. DSPy's optimizers know it by its base class."""
+    """Raised when the program has no prediction through the model's fault, which is called a miss.
+
+    DSPy's optimizers take it for a reply that did not parse.
+
+    Args:
+        cause: What was wrong with the reply.
+        reply: The reply's text.
+    """
 
     def __init__(self, cause: Miss, reply: str) -> None:
         super().__init__("", dspy.Signature, reply, f"The model gave no answer: {cause}.")
@@ -44,6 +51,7 @@ def check_for_answer(prediction: Any, log: CallLog) -> None:
 
 
 def _miss_behind(error: BaseException, log: CallLog) -> NoAnswer | None:
+    """The miss that caused an exception, or None if the exception is a bug in the program."""
     if isinstance(error, BaseExceptionGroup):
         misses = [_miss_behind(each, log) for each in error.exceptions]
         return misses[0] if all(misses) else None

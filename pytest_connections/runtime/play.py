@@ -17,7 +17,7 @@ from pytest_connections.results.run.transcript import ToolCall, Transcript, Turn
 if TYPE_CHECKING:
     from dspy.lm15 import Request
 
-    from pytest_connections.runtime.call_log import LoggedCall
+    from pytest_connections.runtime.logged_call import LoggedCall
 
 
 @dataclass(eq=False)
@@ -35,7 +35,7 @@ class _LoggedToolCall:
     has_outcome: bool = False
 
     def returned(self, result: object) -> None:
-        self.call, self.has_outcome = self.call.model_copy(update={"result": _as_it_is_now(result)}), True
+        self.call, self.has_outcome = self.call.model_copy(update={"result": _json_copy(result)}), True
 
     def failed(self, error: str) -> None:
         self.call, self.has_outcome = self.call.model_copy(update={"error": encodable(error)}), True
@@ -90,7 +90,7 @@ class Play:
         return logged
 
     def tool_reported(self, name: str | None, call_id: str | None, result: object, *, is_error: bool) -> None:
-        """Take what a model is told of a tool as its outcome, unless the tool was seen to end."""
+        """Note the result that the program reports to a model, as the outcome of a tool call that has none yet."""
         with self._lock:
             for logged in self._unanswered():
                 if logged.call_id == call_id if logged.call_id else logged.call.name == name:
@@ -101,7 +101,7 @@ class Play:
                     return
 
     def request_sent(self, request: Request) -> None:
-        """Read the native tool results that follow the last tool calls in a request."""
+        """Note the tool results that a request reports, which are those after its last tool call."""
         for message in reversed(request.messages):
             for part in message.parts:
                 if part.type == "tool_call":
@@ -113,7 +113,7 @@ class Play:
     def _new_call(self, name: str, args: Mapping[str, Any]) -> ToolCall:
         return ToolCall(
             name=encodable(name),
-            args={encodable(key): _as_it_is_now(value) for key, value in args.items()},
+            args={encodable(key): _json_copy(value) for key, value in args.items()},
             turn=max(0, len(self.dialogue) - 1),
             calls_before=len(self.calls),
         )
@@ -124,7 +124,7 @@ class Play:
         return sorted(waiting, key=lambda logged: -logged.call.calls_before)
 
 
-def _as_it_is_now(value: object) -> Any:
+def _json_copy(value: object) -> Any:
     """A value as JSON data. It is read from a copy, because reading an iterator would use it up."""
     try:
         return plain(copy.deepcopy(value))

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import dspy
 
+from pytest_connections._dspy.modules import is_async
+from pytest_connections._util.pool import awaited
 from pytest_connections._util.users_code import is_users_module
 
 M = TypeVar("M", bound=dspy.Module)
@@ -17,10 +19,10 @@ _SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
 
 
 def with_own_predictors(program: M) -> M:
-    """A program with new predictors, and new holders of them, that shares all else with `program`.
+    """A copy of a program with new predictors. Only they, and the objects that lead to them, are copied.
 
-    DSPy's `deepcopy` would also copy an index or a client, and part an object from the global or the closure that holds
-    it too. It would leave a closure calling the old predictors.
+    DSPy's `deepcopy` will not do. It also copies an index or a client, so that the program no longer shares them with
+    the globals that hold them, and it leaves a closure calling the old predictors.
     """
     found, holders = _holders_of_predictors(program)
     # `deepcopy` takes what its memo holds as already copied.
@@ -28,7 +30,7 @@ def with_own_predictors(program: M) -> M:
     closures = [value for key, value in found.items() if key in holders and isinstance(value, FunctionType)]
     for function in closures:
         memo[id(function)] = _with_empty_cells(function, holders)
-    twin = copy.deepcopy(program, memo)
+    copied = copy.deepcopy(program, memo)
     for function in closures:
         for old, new in zip(function.__closure__ or (), memo[id(function)].__closure__, strict=True):
             if new is not old:
@@ -39,7 +41,7 @@ def with_own_predictors(program: M) -> M:
         if isinstance(original, dspy.Predict):  # optimizers change these in place
             memo[key].demos, memo[key].config = list(original.demos), dict(original.config)
             memo[key].fields = copy.deepcopy(original.fields)
-    return twin
+    return copied
 
 
 def with_prompts_of(prompted: dspy.Module, module: M) -> M:
@@ -54,15 +56,23 @@ def with_prompts_of(prompted: dspy.Module, module: M) -> M:
     return module
 
 
+def call_module(module: dspy.Module, arguments: dict[str, Any]) -> Any:
+    """Call a module with keyword arguments, and wait for its result if it is async."""
+    return awaited(module.acall(**arguments)) if is_async(module) else module(**arguments)
+
+
 def rename_steps(module: dspy.Module, prompted: dspy.Module) -> None:
-    """Have the trace name the predictors that the optimizer knows, in place of those of a module made for one play."""
+    """Rewrite DSPy's trace so that the steps of `module` name the matching predictors of `prompted`.
+
+    `module` was made for one play, and an optimizer recognises only the predictors of the program that it holds.
+    """
     if module is not prompted and (trace := dspy.settings.trace):
         known = {id(own): given for own, given in zip(module.predictors(), prompted.predictors(), strict=False)}
         trace[:] = [(known.get(id(predictor), predictor), *rest) for predictor, *rest in trace]
 
 
 def _holders_of_predictors(program: dspy.Module) -> tuple[dict[int, Any], set[int]]:
-    """All that the program holds, by id, and the ids of the modules and of whatever leads to one."""
+    """Every object that the program holds, by id, and the ids of its predictors and of the objects that lead to one."""
     found: dict[int, Any] = {id(program): program}
     held_by: dict[int, list[int]] = defaultdict(list)
     waiting = [program]
@@ -84,6 +94,7 @@ def _holders_of_predictors(program: dspy.Module) -> tuple[dict[int, Any], set[in
 
 
 def _parts_of(value: Any) -> list[Any]:
+    """The objects that a value holds directly. Other libraries' objects are not looked into."""
     if isinstance(value, dict):
         return [*value.keys(), *value.values()]
     if isinstance(value, list | tuple | set | frozenset):
@@ -116,7 +127,7 @@ def _with_empty_cells(function: FunctionType, holders: set[int]) -> FunctionType
         CellType() if cell != CellType() and id(cell.cell_contents) in holders else cell
         for cell in function.__closure__ or ()
     )
-    twin = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__, cells)
-    twin.__kwdefaults__ = function.__kwdefaults__
-    functools.update_wrapper(twin, function)
-    return twin
+    copied = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__, cells)
+    copied.__kwdefaults__ = function.__kwdefaults__
+    functools.update_wrapper(copied, function)
+    return copied

@@ -8,17 +8,16 @@ from typing import Any
 
 import dspy
 
-from pytest_connections._dspy.modules import is_async, predictor_names
-from pytest_connections._util.pool import awaited
+from pytest_connections._dspy.modules import predictor_names
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.run.transcript import Transcript
-from pytest_connections.runtime.caches import CacheCheck, Recording
 from pytest_connections.runtime.call_log import CallLog, current_log
 from pytest_connections.runtime.conversation import Conversation
 from pytest_connections.runtime.no_answer import answer_expected, check_for_answer
 from pytest_connections.runtime.play import Play
-from pytest_connections.runtime.prompted import rename_steps, with_prompts_of
-from pytest_connections.runtime.shared_state import SharedState
+from pytest_connections.runtime.prompted import call_module, rename_steps, with_prompts_of
+from pytest_connections.runtime.sharing.caches import CacheCheck, Recording
+from pytest_connections.runtime.sharing.state import SharedState
 from pytest_connections.task import Task
 
 # An optimizer hands the metric only the prediction, so these two travel as attributes of it.
@@ -32,6 +31,7 @@ class Runner:
     An instance is shared by all cases, as in `dspy.Evaluate`. A class or a function makes a new module for each.
 
     Args:
+        task: The task whose program is run.
         arm: Names the model and the prompts, so that answers cannot pass from one arm to another unnoticed.
         prompts: A module from `with_own_predictors` that holds the instructions and demos to play. Default: the source.
     """
@@ -46,11 +46,16 @@ class Runner:
         self._shared_states = [SharedState(module) for module in shared]
 
     def predict(self, inputs: Mapping[str, Any], prompts: dspy.Module | None = None, play: Play | None = None) -> Any:
-        """Run the program on a copy of the inputs, with other `prompts` than the arm's if they are given.
+        """Run the program on a copy of the inputs, and return its prediction.
 
-        Raises `NoReply` if a call failed, whatever the program did about that, and `NoAnswer` if the model gave it
-        nothing to answer with. The steps in DSPy's trace name the predictors of `prompts`. What happens is noted in
-        `play`, however it ends.
+        Args:
+            inputs: An example's inputs.
+            prompts: Other prompts to play than the arm's. The steps in DSPy's trace then name this module's predictors.
+            play: Where to note what happens, however the play ends.
+
+        Raises:
+            NoReply: A call failed, even if the program caught the error.
+            NoAnswer: The model gave the program nothing to answer with.
         """
         play = play or Play()
         prompts = self._prompts if prompts is None else prompts
@@ -62,24 +67,25 @@ class Runner:
             before_call = partial(self._check_call, current_log(), is_source=is_source)
             with answer_expected(current_log().playing(Asker.PROGRAM, play, before_call=before_call)) as log:
                 module = self._module_for(prompts, log)
-                prediction = awaited(module.acall(**arguments)) if is_async(module) else module(**arguments)
+                prediction = call_module(module, arguments)
             self._check_state(log)
         check_for_answer(prediction, log)
         rename_steps(module, prompts)
         calls = [call for call in log.calls if call.request]
-        self._caches.after_play(Recording(inputs, None if is_source else prompts, calls), self._repeat, log)
+        self._caches.after_play(Recording(inputs, None if is_source else prompts, calls), self._play_again, log)
         if isinstance(prediction, dspy.Prediction):
             setattr(prediction, _INPUT_COPIES, play.input_copies)
             if self.task.metric_arguments.takes_transcript:
                 setattr(prediction, _TRANSCRIPT, play.transcript)
         return prediction
 
-    def _repeat(self, recording: Recording, log: CallLog) -> Any:
+    def _play_again(self, recording: Recording, log: CallLog) -> Any:
         module = self._module_for(self.task.module if recording.prompts is None else recording.prompts, log)
         arguments = self._copy_inputs(recording.inputs, {})
-        return awaited(module.acall(**arguments)) if is_async(module) else module(**arguments)
+        return call_module(module, arguments)
 
     def _module_for(self, prompts: dspy.Module, log: CallLog) -> dspy.Module:
+        """The module to run for one play with these prompts. The log is told the names of its predictors."""
         if self.task.is_shared:
             log.predictor_names = self._names
             return prompts
@@ -90,7 +96,7 @@ class Runner:
         return module
 
     def _copy_inputs(self, inputs: Mapping[str, Any], copies: dict[int, Any]) -> dict[str, Any]:
-        """What the program does to its inputs must not reach the next model, repeat or trial."""
+        """Deep copies of the inputs, so that what the program does to them cannot reach another play."""
         copied = {}
         for name, value in inputs.items():
             try:
@@ -103,10 +109,12 @@ class Runner:
         return copied
 
     def _check_call(self, log: CallLog, predictor: dspy.Module | None, *, is_source: bool) -> None:
+        """Fail the run if a call comes from a predictor without the compiled prompts, or shared state changed."""
         if not is_source and (name := self._source_predictors.get(id(predictor))):
             raise log.refuse(
                 f"The program of {self.task.name} reaches its predictor {name} through a cache, a global or a "
-                f"library's object, which compiled prompts cannot be given to. Make that in __init__, and {self._cure}."
+                "library's object, which compiled prompts cannot be given to. "
+                f"Make that in __init__, and {self._how_to_unshare}."
             )
         self._check_state(log)
 
@@ -115,11 +123,11 @@ class Runner:
             if name := state.changed_again():
                 raise log.refuse(
                     f"The cases of {self.task.name} share one program, and they change its {name}, so their results "
-                    f"would depend on their order. To give each case a new one, {self._cure}."
+                    f"would depend on their order. To give each case a new one, {self._how_to_unshare}."
                 )
 
     @property
-    def _cure(self) -> str:
+    def _how_to_unshare(self) -> str:
         kind = type(self.task.module)
         if issubclass(kind, Conversation):
             return "give the Conversation the agent's class, or a function that makes it"

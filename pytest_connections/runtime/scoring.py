@@ -42,7 +42,10 @@ def score(
 def score_miss(
     task: Task, example: dspy.Example, transcript: Transcript, input_copies: Mapping[int, Any] | None = None
 ) -> Scored:
-    """Score a play in which the model gave no answer. It fails, but a metric that takes `transcript` still counts."""
+    """Score a play in which the model gave no answer.
+
+    The case fails. A metric that takes `transcript` is still called, with the prediction None, for its other numbers.
+    """
     if not task.metric_arguments.takes_transcript:
         return missed(task)
     try:
@@ -66,13 +69,16 @@ def call_metric(
     """Call the metric under the judge's model, and return what `read` makes of its answer.
 
     Args:
+        task: The task whose metric is called.
+        example: The example that was played.
+        prediction: What the program returned, or None after a miss.
         more: An optimizer's further arguments: the trace, or GEPA's three. A metric that cannot take them gets none.
-        read: Raises if the answer is of no use. The judge's replies are then not trusted again.
-        transcript: That of the play. Default: the one that the prediction carries.
+        read: Turns the metric's answer into the result. If it raises, the judge's replies are not reused.
+        transcript: What the program did. Default: the one that the prediction carries.
         input_copies: The inputs as the program left them, as in `Play`. Default: those that the prediction carries.
     """
     fewest, most, transcript_position = task.metric_arguments
-    played = _as_played(example, input_copies or input_copies_in(prediction))
+    played = _example_for_metric(example, input_copies or input_copies_in(prediction))
     arguments = [played, prediction, *(more if 2 + len(more) <= most else ())]
     arguments += [None] * (fewest - len(arguments))
     keywords = {}
@@ -92,7 +98,7 @@ def call_metric(
             keywords["transcript"] = transcript
     metric: Any = task.metric
     call = metric.acall if isinstance(metric, dspy.Module) and is_async(metric) else metric
-    with _judging():
+    with _under_judge():
         answer = call(*arguments, **keywords)
         answer = awaited(answer) if inspect.isawaitable(answer) else answer
         return read(answer)
@@ -100,13 +106,13 @@ def call_metric(
 
 def prefer(criterion: str, example: dspy.Example, old: Any, new: Any) -> Preference:
     """Ask the judge's model which of two predictions is better. None stands for no answer."""
-    with _judging():
+    with _under_judge():
         preference: Preference = Preferrer(criterion)(example, old, new)
         return preference
 
 
 @contextmanager
-def _judging() -> Iterator[None]:
+def _under_judge() -> Iterator[None]:
     """Makes the block's calls under the judge's model. Raises if one failed, whatever the block did about it."""
     try:
         with current_log().playing(Asker.METRIC) as log:
@@ -121,7 +127,7 @@ def _judging() -> Iterator[None]:
     log.raise_any_failure()
 
 
-def _as_played(example: dspy.Example, copies: Mapping[int, Any]) -> dspy.Example:
+def _example_for_metric(example: dspy.Example, copies: Mapping[int, Any]) -> dspy.Example:
     """The example with its inputs as the program left them, and with labels that the metric may change freely."""
     played = example.copy()
     for name, value in example.items(include_dspy=True):
@@ -132,6 +138,6 @@ def _as_played(example: dspy.Example, copies: Mapping[int, Any]) -> dspy.Example
 def _copy_if_equal(value: Any) -> Any:
     """A copy, unless it would not equal the original. Then the metric may be comparing by identity."""
     with suppress(Exception):
-        if (twin := copy.deepcopy(value)) == value:
-            return twin
+        if (copied := copy.deepcopy(value)) == value:
+            return copied
     return value

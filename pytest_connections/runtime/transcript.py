@@ -1,4 +1,4 @@
-"""A log of calls as the plain text that a run file keeps."""
+"""Turns a log of calls into the plain text that a run file keeps."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from pytest_connections.results.run.transcript import ToolCall
 if TYPE_CHECKING:
     from dspy.lm15 import Request
 
-    from pytest_connections.runtime.call_log import LoggedCall
+    from pytest_connections.runtime.logged_call import LoggedCall
 
 _ROLES = {"thinking": "thinking", "refusal": "refusal", "tool_call": "tool call", "tool_result": "tool result"}
 
 
 def transcript(calls: Sequence[LoggedCall], tool_calls: Iterable[ToolCall] = ()) -> list[Call]:
-    """The calls in the form of a run file. Each counts those of `tool_calls` that failed before the next call."""
+    """The calls in the form of a run file. Each failed call in `tool_calls` is counted on the model call before it."""
     tool_errors = Counter(max(1, each.calls_before) for each in tool_calls if each.error is not None)
     return [
         Call(

@@ -18,7 +18,7 @@ Json = dict[str, Any]
 LONGEST_PROMPT = 2000  # a longer one is in the snapshot, where it is easier to review
 
 # These depend on which examples were played, or on the run's other tasks and options.
-_ABOUT_THE_RUN = {
+_ARM_FIELDS_LEFT_OUT = {
     *("data_keys", "sample_id", "collected", "selected", "skipped", "left_out", "gates", "could_stop_early"),
     *("reviews", "metric_of", "headline", "own_scale", "ratios", "undeclared"),
     *("former_keys", "required", "is_rerun"),
@@ -39,10 +39,10 @@ def dump_baseline(run: Run) -> str:
 
 
 def in_file_order(cases: Sequence[Case], earlier: Sequence[Case]) -> list[Case]:
-    """An arm's cases in the order to write them, given those that the file has now.
+    """An arm's `cases` in the order to write them, given the `earlier` cases that the file has now.
 
-    Lines never move. The new ones go in together, in the order of their keys, at a place that their keys pick at
-    random. Git cannot merge two insertions at one place, and this makes that as unlikely as it can be.
+    Existing lines never move. New ones go in together, sorted by key, at a position taken from a hash of their keys.
+    Git cannot merge two branches that insert lines at the same position, and the hash makes that unlikely.
     """
     places = {(case.key, case.repeat): place for place, case in enumerate(earlier)}
     kept = sorted((case for case in cases if (case.key, case.repeat) in places), key=lambda c: places[c.key, c.repeat])
@@ -53,7 +53,7 @@ def in_file_order(cases: Sequence[Case], earlier: Sequence[Case]) -> list[Case]:
 
 def settings_of(arm: Arm) -> Json:
     """What the file records of an arm, apart from its source and its cases."""
-    settings = arm.model_dump(mode="json", exclude=_ABOUT_THE_RUN | {"source"}, exclude_defaults=True)
+    settings = arm.model_dump(mode="json", exclude=_ARM_FIELDS_LEFT_OUT | {"source"}, exclude_defaults=True)
     if len(arm.prompt) > LONGEST_PROMPT:
         del settings["prompt"]
     return settings
@@ -72,9 +72,9 @@ def _arm_lines(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
 
 
 def _case_line(case: Case) -> Json:
-    """The example's id is left out, since it may be a position in the data."""
-    scores = {name: _short(value) for name, value in case.scores.items()}
-    if case.success is not None:  # reading the line restores these two
+    """What the file records of a case. The example's id is left out, since it may be a position in the data."""
+    scores = {name: _without_point_zero(value) for name, value in case.scores.items()}
+    if case.success is not None:  # `success` and `score` need not be written where they only repeat it
         scores = {name: v for name, v in scores.items() if name not in ("success", "score") or v != case.success}
     shows_answer = case.predicted or isinstance(_shown_fields(case.answer), dict)
     line = {
@@ -82,7 +82,7 @@ def _case_line(case: Case) -> Json:
         "repeat": case.repeat or None,
         "success": case.success,
         "scores": scores or None,
-        "ratios": {name: list(map(_short, parts)) for name, parts in case.ratios.items()} or None,
+        "ratios": {name: list(map(_without_point_zero, parts)) for name, parts in case.ratios.items()} or None,
         "expected": case.expected,
         "predicted": case.predicted,
         "summary": None if shows_answer else answer_of(case) or None,
@@ -92,13 +92,13 @@ def _case_line(case: Case) -> Json:
     return {name: value for name, value in line.items() if value is not None}
 
 
-def _short(number: float) -> float:
+def _without_point_zero(number: float) -> float:
     """A whole number without its ".0"."""
     return int(number) if float(number).is_integer() else number
 
 
 def expand_baseline(data: Json) -> Json:
-    """A parsed baseline file as the data of a run."""
+    """Turn the parsed JSON of a baseline file into that of a run file."""
     arms, cases = [], []
     for block in data["baseline"]:
         arm_id = {name: block[name] for name in ("task", "model", "program")}

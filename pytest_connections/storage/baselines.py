@@ -24,9 +24,15 @@ from pytest_connections.storage.run_file import read_run
 
 
 def read_baselines(paths: Iterable[Path], arms: Sequence[Arm] = (), *, updating: bool) -> list[Baseline]:
-    """Read each file once, to compare `arms` with it.
+    """Read baseline files. A file that is named twice is read once.
 
-    Raises `UsageError` for a file that is unfit, or is missing when the run is not `updating`.
+    Args:
+        paths: The files.
+        arms: Today's arms, under whose keys the baselines' examples are put.
+        updating: Whether the run will be saved over them. A missing file is then an empty baseline.
+
+    Raises:
+        UsageError: A file is missing, damaged, or holds a run that cannot be a baseline.
     """
     baselines = []
     for path in {path.resolve(): _shown_path(path) for path in paths}.values():

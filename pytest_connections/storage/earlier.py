@@ -27,7 +27,13 @@ _NOT_IN_A_BASELINE = (
 
 
 def with_earlier(run: Run, baselines: Sequence[Baseline], eval_folder: Path | None) -> Run:
-    """The judged run, with the baselines' prompts and their side of each example that flipped."""
+    """The run with each baseline's prompt, and its cases for the examples that flipped, added to the comparisons.
+
+    Args:
+        run: A run that has been judged against the baselines.
+        baselines: Those baselines.
+        eval_folder: Where to look for the transcripts of the baselines' cases, which a baseline does not hold.
+    """
     found = {(match.arm.id, str(match.baseline.path)): match for match in matches(baselines, run.arms)}
     comparisons = []
     for comparison in run.comparisons:
@@ -60,7 +66,7 @@ def with_transcripts(baseline: Run, eval_folder: Path | None, keys: Collection[s
     for arm in baseline.arms:
         prompt = arm.prompt
         played: dict[object, Case] = {}
-        for full in _runs_behind(baseline, arm, eval_folder, keys):
+        for full in _source_runs(baseline, arm, eval_folder, keys):
             prompt = next((a.prompt for a in full.arms if (a.id, a.program_id) == (arm.id, arm.program_id)), prompt)
             played |= {case.play: case for case in full.cases if case.detail}
         arms.append(arm.model_copy(update={"prompt": prompt}))
@@ -68,14 +74,18 @@ def with_transcripts(baseline: Run, eval_folder: Path | None, keys: Collection[s
     return baseline.model_copy(update={"arms": arms, "cases": cases})
 
 
-def _runs_behind(baseline: Run, arm: Arm, eval_folder: Path | None, keys: Collection[str]) -> Iterator[Run]:
+def _source_runs(baseline: Run, arm: Arm, eval_folder: Path | None, keys: Collection[str]) -> Iterator[Run]:
+    """The kept runs that a baseline's arm was saved from, with the transcripts of the examples in `keys`."""
     for path in kept_paths(eval_folder, baseline.source_of(arm).started) if eval_folder else ():
         with suppress(UsageError):  # a damaged run is treated like one that has been deleted
             yield read_run(path, transcripts_of=lambda id, key: key in keys)
 
 
 def _with_transcript(case: Case, played: Case | None) -> Case:
-    """The case keeps its own scores, which may be those of today's metric."""
+    """A baseline's case with the transcript from the run that played it, if that gave the same answer.
+
+    The case keeps its own scores, which may be those of today's metric.
+    """
     if played is None or played.answer_id != case.answer_id:
         return case
     return case.model_copy(update={name: getattr(played, name) for name in _NOT_IN_A_BASELINE})

@@ -26,7 +26,7 @@ _VERDICTS = {
 
 
 @dataclass(frozen=True)
-class Row:
+class ReviewRow:
     """A review, with the texts that the reviewer reads. They come from `results.judging.texts`."""
 
     review: Review
@@ -35,7 +35,7 @@ class Row:
     answer: str
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path) -> list[ReviewRow]:
     """The rows of a reviews file, or none if it has not been written yet.
 
     Raises:
@@ -54,7 +54,7 @@ def read_rows(path: Path) -> list[Row]:
                 place, passed = first_verdicts.setdefault((review.key, review.answer_id), (record.place, review.passed))
                 if passed != review.passed:
                     raise FormatError(record.place, f"{place} gives the same answer the opposite verdict. Keep one.")
-            rows.append(Row(review, *(record.data.get(name, "") for name in ("inputs", "expected", "answer"))))
+            rows.append(ReviewRow(review, *(record.data.get(name, "") for name in ("inputs", "expected", "answer"))))
     return rows
 
 
@@ -92,7 +92,7 @@ class Appended:
         return is_last
 
 
-def append_rows(path: Path, rows: Sequence[Row]) -> Appended:
+def append_rows(path: Path, rows: Sequence[ReviewRow]) -> Appended:
     """Adds rows to a reviews file, in the separator, line ending and order of columns that it was last saved with."""
     text = io.StringIO()
     if sheet := _sheet(path):
@@ -116,15 +116,15 @@ def append_rows(path: Path, rows: Sequence[Row]) -> Appended:
     return Appended(path, data)
 
 
-def _cells(row: Row) -> dict[str, str]:
+def _cells(row: ReviewRow) -> dict[str, str]:
     review = row.review
     texts = {"inputs": row.inputs, "expected": row.expected, "answer": row.answer}
-    return {name: _fitted(text) for name, text in texts.items()} | {
+    return {name: _cut_to_cell(text) for name, text in texts.items()} | {
         "pass": {True: "yes", False: "no", None: ""}[review.passed],
         "id": f"s{review.sample}-{review.key}-{review.answer_id}",
     }
 
 
-def _fitted(text: str) -> str:
+def _cut_to_cell(text: str) -> str:
     rest = len(text) - LONGEST_CELL
     return f"{text[:LONGEST_CELL]} [{rest:,} more characters do not fit in a cell]" if rest > 0 else text

@@ -1,7 +1,7 @@
 """Writes and reads run files.
 
-A run file is JSON with a line for each case. One that the user asks for holds everything. One that is kept in the eval
-folder leaves its transcripts and answers to the store that all kept runs share.
+A run file is JSON with a line for each case. A standalone one, which the user asks for, holds everything. A kept one,
+which each run leaves in the eval folder, refers to the store that all kept runs share for its transcripts and answers.
 """
 
 import codecs
@@ -27,7 +27,7 @@ from pytest_connections.storage.baseline_file import expand_baseline, is_baselin
 from pytest_connections.storage.migrations import READABLE_FORMATS, format_of, migrate
 from pytest_connections.storage.transcript_store import TranscriptStore, store_path
 
-SHORTEST_SHARED = 48  # a shorter paragraph is not worth a reference
+_SHORTEST_SHARED = 48  # a shorter paragraph is not worth a reference
 
 _CONFLICT_MARKER = re.compile(rb"^<<<<<<< ", re.MULTILINE)
 
@@ -50,12 +50,12 @@ def _stamp(started: datetime) -> str:
 
 def dump_run(run: Run) -> str:
     """The text of a run file that holds everything."""
-    return "".join(_whole(run))
+    return "".join(_standalone_text(run))
 
 
 def write_run(run: Run, path: Path) -> None:
     """Write a run file that holds everything."""
-    write_whole(path, _whole(run))
+    write_whole(path, _standalone_text(run))
 
 
 def keep_run(run: Run, path: Path) -> None:
@@ -63,36 +63,39 @@ def keep_run(run: Run, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with TranscriptStore(store_path(path)) as store:
-            lines = [*_document(_head(run, store.put), map(store.put, run.cases)), "}\n"]
+            lines = [*_unclosed_document(_without_cases(run, store.put), map(store.put, run.cases)), "}\n"]
     except sqlite3.Error:  # a damaged store must not cost the run its results
         write_run(run, path)
     else:
         write_whole(path, lines)
 
 
-def _whole(run: Run) -> Iterator[str]:
+def _standalone_text(run: Run) -> Iterator[str]:
     """The text of a run file in pieces. Each message is written once, and the calls refer to it by number."""
     numbers: dict[Message, int] = {}
 
-    def numbered(message: Message, is_last: bool) -> int:
+    def number_of(message: Message, is_last: bool) -> int:
         return numbers.setdefault(message, len(numbers))
 
-    def written(case: Case) -> Json:
+    def case_as_json(case: Case) -> Json:
         view = case.view and case.view.model_dump(exclude_defaults=True)
-        return vars(case) | {"view": view, "calls": [call.as_json(numbered) for call in case.calls]}
+        return vars(case) | {"view": view, "calls": [call.as_json(number_of) for call in case.calls]}
 
-    yield from _document(_head(run, written), map(written, run.cases))
+    yield from _unclosed_document(_without_cases(run, case_as_json), map(case_as_json, run.cases))
     paragraphs: dict[str, int] = {}
-    yield from _list("messages", _with_shared_paragraphs(list(numbers), paragraphs))
-    yield from _list("paragraphs", paragraphs)
+    yield from _json_list("messages", _with_shared_paragraphs(list(numbers), paragraphs))
+    yield from _json_list("paragraphs", paragraphs)
     yield "}\n"
 
 
 def _with_shared_paragraphs(messages: list[Message], numbers: dict[str, int]) -> Iterator[list[str | int]]:
-    """Each message as its role and then its text, in which a paragraph that others have too is a number."""
+    """Each message as a list of its role and the pieces of its text.
+
+    A paragraph that occurs more than once is replaced by its number, which is entered in `numbers`.
+    """
     # Counting hashes holds no second copy of the text, and a collision only shares a paragraph needlessly.
     uses = Counter(
-        hash(each) for _, text in messages for each in text.split(PARAGRAPH_BREAK) if len(each) >= SHORTEST_SHARED
+        hash(each) for _, text in messages for each in text.split(PARAGRAPH_BREAK) if len(each) >= _SHORTEST_SHARED
     )
     for role, text in messages:
         row: list[str | int] = [role]
@@ -104,26 +107,26 @@ def _with_shared_paragraphs(messages: list[Message], numbers: dict[str, int]) ->
         yield row
 
 
-def _head(run: Run, written: Callable[[Case], Json]) -> Json:
-    """All of the run but its own cases. `written` gives the form in which the file holds a case."""
+def _without_cases(run: Run, case_as_json: Callable[[Case], Json]) -> Json:
+    """The run as JSON data, without its own cases. `case_as_json` converts the earlier cases in its comparisons."""
     head = run.model_dump(mode="json", exclude={"cases": True, "comparisons": {"__all__": {"earlier_cases"}}})
     for comparison, data in zip(run.comparisons, head["comparisons"], strict=True):
-        data["earlier_cases"] = [written(case) for case in comparison.earlier_cases]
+        data["earlier_cases"] = [case_as_json(case) for case in comparison.earlier_cases]
     return head
 
 
-def _document(head: Json, cases: Iterable[Json]) -> Iterator[str]:
-    """All but the closing brace: a line for each key, and for each arm, check, case and the like."""
+def _unclosed_document(head: Json, cases: Iterable[Json]) -> Iterator[str]:
+    """The file's text up to its closing brace, with a line for each key and for each arm, check and case."""
     yield f'{{"format": {FORMAT}'
     for name, value in head.items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
-            yield from _list(name, value)
+            yield from _json_list(name, value)
         elif name != "format":
             yield f',\n "{name}": {json.dumps(value, ensure_ascii=False)}'
-    yield from _list("cases", cases)
+    yield from _json_list("cases", cases)
 
 
-def _list(name: str, items: Iterable[object]) -> Iterator[str]:
+def _json_list(name: str, items: Iterable[object]) -> Iterator[str]:
     yield f',\n "{name}": ['
     for position, item in enumerate(items):
         yield (",\n" if position else "\n") + to_json(item, inf_nan_mode="null").decode()
@@ -141,7 +144,7 @@ def read_run(path: Path, *, transcripts_of: Callable[[str, str], bool] = lambda 
         data = _parse(path)
         cases = [*data["cases"], *(c for each in data.get("comparisons", ()) for c in each.get("earlier_cases", ()))]
         _restore_messages(data, cases)
-        _restore_kept(data, [c for c in cases if "transcript" in c and transcripts_of(c["id"], c["key"])], path)
+        _restore_transcripts(data, [c for c in cases if "transcript" in c and transcripts_of(c["id"], c["key"])], path)
         return Run.model_validate(data)
     except UsageError:
         raise
@@ -188,7 +191,7 @@ def _restore_messages(data: Json, cases: list[Json]) -> None:
                 call[side] = [messages[number] for number in call.get(side, ())]
 
 
-def _restore_kept(data: Json, cases: list[Json], path: Path) -> None:
+def _restore_transcripts(data: Json, cases: list[Json], path: Path) -> None:
     """Fetch these cases' transcripts from the store. If it is gone, the run keeps its scores and gains a note."""
     if not cases:
         return

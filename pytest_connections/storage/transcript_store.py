@@ -18,7 +18,7 @@ from pytest_connections.results.run import Case
 from pytest_connections.results.run.calls import Message
 
 # A value of this size is stored apart, so that a new reply does not store a long input again.
-LARGE = 4096
+_LARGE_BYTES = 4096
 WAIT_SECONDS = 60  # for another run that is writing
 
 _STORE_FILE = "transcripts.sqlite"
@@ -56,7 +56,11 @@ def remove_unused_transcripts(eval_folder: Path) -> None:
 class TranscriptStore:
     """The SQLite file that holds the transcripts. Use it as a context manager, whose block is one transaction.
 
-    Each row is compressed JSON. Where a message or a field would stand, a bare string is the id of the row that has it.
+    Each row is compressed JSON. A bare string in the place of a message or a field is the id of the row that holds it.
+
+    Args:
+        path: The file, from `store_path`.
+        read_only: Whether to open it only for reading. Otherwise it is created if need be.
     """
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
@@ -76,7 +80,7 @@ class TranscriptStore:
             self._db.close()
 
     def put(self, case: Case) -> dict[str, Any]:
-        """Store a case's detail, view, calls and answer, and return the rest with the means to find them."""
+        """Store a case's detail, view, calls and answer. Returns its other fields, with the ids of the stored rows."""
         rest = dict(vars(case))
         detail, view, calls = rest.pop("detail"), rest.pop("view"), rest.pop("calls")
         written = [call.as_json(self._put_message) for call in calls]
@@ -87,14 +91,14 @@ class TranscriptStore:
         return rest | {"transcript": self._put(to_json([fields, view, written])), "reused": reused}
 
     def restore(self, case: dict[str, Any]) -> bool:
-        """Undo `put`, in place. Returns whether the store had it all."""
+        """Put the stored parts back into what `put` returned, in place. Returns whether the store had them all."""
         try:
             fields, view, calls = self._get(case["transcript"])
-            detail = {name: self._resolved(value)[0] for name, value in fields.items()}
+            detail = {name: self._value_of(value)[0] for name, value in fields.items()}
             for position, call in enumerate(calls):
                 call["reused"] = position in case["reused"]
                 for side in ("request", "reply"):
-                    call[side] = [self._resolved(message) for message in call.get(side, ())]
+                    call[side] = [self._value_of(message) for message in call.get(side, ())]
             answer = self._get(case["kept_answer"]) if "kept_answer" in case else None
         except (KeyError, zlib.error):
             return False
@@ -103,11 +107,14 @@ class TranscriptStore:
 
     def _put_field(self, value: object) -> object:
         data = to_json([value])
-        return self._put(data) if len(data) >= LARGE else [value]
+        return self._put(data) if len(data) >= _LARGE_BYTES else [value]
 
     def _put_message(self, message: Message, is_last: bool) -> object:
-        """Only a short last message stays in place. The earlier ones are instructions and demos, which calls share."""
-        if is_last and len(message[1]) < LARGE:
+        """Store a message and return its id, or return the message itself if it is short and the last of its side.
+
+        The messages before the last are instructions and demos, which many calls share.
+        """
+        if is_last and len(message[1]) < _LARGE_BYTES:
             return message
         if message not in self._message_ids:
             self._message_ids[message] = self._put(to_json(message))
@@ -122,7 +129,7 @@ class TranscriptStore:
             self._db.execute("INSERT INTO texts VALUES (?, ?)", (id, zlib.compress(data, 1)))
         return id
 
-    def _resolved(self, value: Any) -> Any:
+    def _value_of(self, value: Any) -> Any:
         return self._get_shared(value) if isinstance(value, str) else value
 
     def _get(self, id: str) -> Any:

@@ -7,7 +7,7 @@ from dspy.lm15 import Message, Response, TextPart, ThinkingPart, ToolCallPart, U
 
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.run.transcript import ToolCall
-from pytest_connections.runtime.call_log import LoggedCall
+from pytest_connections.runtime.logged_call import LoggedCall
 from pytest_connections.runtime.transcript import transcript
 from tests.report.made import PIXEL
 

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from pytest_connections.results.judging.records import Review
 from pytest_connections.results.judging.texts import answer_text
-from pytest_connections.storage.reviews import Row, append_rows, read_reviews, read_rows
+from pytest_connections.storage.reviews import ReviewRow, append_rows, read_reviews, read_rows
 
 KEY = "1234567890123e45"  # a spreadsheet would take this for a number
 
 
 def row(number, passed=None, reply="Fine; thanks, é"):
     review = Review(key=KEY, answer_id=f"{number:016}", sample=50, passed=passed)
-    return Row(review, "question: Well?", "", answer_text({"reply": reply}))
+    return ReviewRow(review, "question: Well?", "", answer_text({"reply": reply}))
 
 
 def cells_of(path):

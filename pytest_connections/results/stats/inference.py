@@ -118,6 +118,7 @@ class StoppedEarly(FixedSample):
     """For an arm that stopped when its verdict was clear, or may be about to. Only mean rates can be decided."""
 
     def interval(self, measure: Measure, cases: Sequence[Case]) -> fixed.Interval | None:
+        """An interval that holds wherever the arm stopped. Only a mean rate has one."""
         return sequential.interval(measure.example_values(cases)) if is_mean_rate(measure) else None
 
     def verdict(

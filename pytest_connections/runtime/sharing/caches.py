@@ -20,7 +20,8 @@ from pytest_connections._util.hashing import fingerprint
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import CallFailed, NoReply
 from pytest_connections.results.run.calls import Asker
-from pytest_connections.runtime.call_log import CallLog, LoggedCall
+from pytest_connections.runtime.call_log import CallLog
+from pytest_connections.runtime.logged_call import LoggedCall
 from pytest_connections.task.identity import read_fields
 
 # A program that leaves a call to chance makes it sooner or later. One that has it in a cache never does.
@@ -46,21 +47,21 @@ Repeat = Callable[[Recording, CallLog], object]
 """Runs the program on a recording's inputs and prompts."""
 
 
-def _call_left_out(recording: Recording, repeat: Repeat, log: CallLog) -> str | None:
-    """The predictor whose call the program no longer makes, if there is one."""
+def _skipped_predictor(recording: Recording, repeat: Repeat, log: CallLog) -> str | None:
+    """Repeat a play on its recorded replies, and name a predictor whose call it skips every time, if there is one."""
     made = recording.counts
     missing = made.copy()
     for _ in range(_MOST_REPEATS):
-        apart: dict[str, Any] = {
-            "whole": None,
+        detached: dict[str, Any] = {
+            "parent": None,
             "before_call": None,
             "recorded_reply": partial(_take_reply, list(recording.calls)),
         }
         try:
-            with log.playing(Asker.PROGRAM, **apart) as again, dspy.context(trace=[]):
+            with log.playing(Asker.PROGRAM, **detached) as again, dspy.context(trace=[]):
                 repeat(recording, again)
         except (Exception, NoReply):
-            return None  # this shows nothing either way
+            return None  # a repeat that fails is no evidence of a cache
         missing &= made - Counter(call.predictor for call in again.calls)
         if not missing:
             return None
@@ -78,14 +79,17 @@ def _take_reply(unused: list[LoggedCall], call: LoggedCall) -> Reply:
 
 
 class CacheCheck:
-    """What is known about one program. It outlasts a run, since a script may evaluate one model after another."""
+    """Watches one program for answers that it remembers between cases.
 
-    _of_programs: ClassVar[dict[int, Any]] = {}
+    It outlasts a run, since a script may evaluate one model after another in the same process.
+    """
+
+    _by_program_id: ClassVar[dict[int, Any]] = {}
 
     def __init__(self) -> None:
         self._arms: set[str] = set()
         self._fullest: dict[str, Recording] = {}  # for each example, the play with the most calls
-        self._surpluses_seen: set[tuple[str, int, int | None]] = set()
+        self._differences_seen: set[tuple[str, int, int | None]] = set()
         self._unchecked: list[Recording] = []
         self._problem = ""
         self._lock = threading.Lock()
@@ -93,15 +97,21 @@ class CacheCheck:
     @classmethod
     def of(cls, program: object, arm: str) -> Self:
         """The check for a task's `program`, which is about to be played by this arm."""
-        if id(program) not in cls._of_programs:
-            cls._of_programs[id(program)] = cls()
-            weakref.finalize(program, cls._of_programs.pop, id(program))
-        check: Self = cls._of_programs[id(program)]
+        if id(program) not in cls._by_program_id:
+            cls._by_program_id[id(program)] = cls()
+            weakref.finalize(program, cls._by_program_id.pop, id(program))
+        check: Self = cls._by_program_id[id(program)]
         check._arms.add(arm)
         return check
 
     def after_play(self, recording: Recording, repeat: Repeat, log: CallLog) -> None:
-        """Keep the plays that may have filled a cache, and repeat them once there are several arms."""
+        """Note a play, and once several arms play the program, repeat the plays that may have filled a cache.
+
+        Args:
+            recording: The play that has just ended.
+            repeat: Runs the program again.
+            log: The play's log, through which the run is failed if a cache is found.
+        """
         example = fingerprint(read_fields(recording.inputs)[0])
         with self._lock:
             earlier = self._fullest.get(example)
@@ -115,7 +125,7 @@ class CacheCheck:
                 return
             due, self._unchecked = self._unchecked, []
         for each in due:
-            if predictor := _call_left_out(each, repeat, log):
+            if predictor := _skipped_predictor(each, repeat, log):
                 self._problem = (
                     f"Given an example again, the program skipped its call of {predictor}. So it has a cache, or a "
                     "worker that serves many cases, and one model or prompt would be scored on another's answers. "
@@ -126,12 +136,15 @@ class CacheCheck:
             raise log.refuse(self._problem)
 
     def _keep_if_it_called_more(self, recording: Recording, than: Recording | None) -> None:
-        """Models differ in their calls on many examples, so only the first play with each surplus is kept."""
-        surpluses = {
+        """Queue a play to be repeated if some predictor made more calls in it than in the other play.
+
+        Models differ in their calls on many examples, so only the first play with each pair of counts is queued.
+        """
+        differences = {
             (predictor, count, than.counts[predictor] if than else None)
             for predictor, count in recording.counts.items()
             if than is None or count > than.counts[predictor]
         }
-        if surpluses - self._surpluses_seen:
-            self._surpluses_seen |= surpluses
+        if differences - self._differences_seen:
+            self._differences_seen |= differences
             self._unchecked.append(recording)

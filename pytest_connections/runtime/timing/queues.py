@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from pytest_connections._util.patches import replaced
-from pytest_connections.runtime.clock import current_clock
+from pytest_connections.runtime.timing.clock import current_clock
 
 
 @contextmanager
@@ -23,14 +23,14 @@ def turns_observed() -> Iterator[None]:
     A bare `acquire` is left alone, because it may wait for a signal and not for a turn.
     """
     with ExitStack() as patches:
-        patches.enter_context(replaced(ThreadPoolExecutor, submit=_submitting(ThreadPoolExecutor.submit)))
+        patches.enter_context(replaced(ThreadPoolExecutor, submit=_patched_submit(ThreadPoolExecutor.submit)))
         patches.enter_context(replaced(threading.Semaphore, __enter__=_enter, __exit__=_exit))
         for kind in (asyncio.Semaphore, asyncio.Lock):
             patches.enter_context(replaced(kind, __aenter__=_async_enter, __aexit__=_async_exit))
         yield
 
 
-def _submitting(real_submit: Callable[..., Future[Any]]) -> Callable[..., Future[Any]]:
+def _patched_submit(real_submit: Callable[..., Future[Any]]) -> Callable[..., Future[Any]]:
     @functools.wraps(real_submit)
     def submit(pool: ThreadPoolExecutor, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         clock = current_clock()

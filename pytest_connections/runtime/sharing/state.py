@@ -18,11 +18,11 @@ from pytest_connections._dspy.modules import is_history_entry
 from pytest_connections._util.users_code import is_users_module
 from pytest_connections.runtime.prompted import closed_over
 
-# These two limits keep the cost from growing with the size of an index. A look at an attribute reads at most so many
-# values. After its first few looks, it is left alone for so many times as long as the last one took.
+# These limits keep the checks cheap for a program that holds a large index. Reading an attribute stops after
+# `_MOST_VALUES` values. After its first few reads, the next one waits `_PAUSE_FACTOR` times as long as the last took.
 _MOST_VALUES = 20_000
 _PAUSE_FACTOR = 50
-_LOOKS_WITHOUT_PAUSE = 5
+_READS_WITHOUT_PAUSE = 5
 
 _DEEPEST_ATTRIBUTE = 3  # as in self.memory.store.items
 _HEAD_START = 1.0  # seconds
@@ -33,9 +33,11 @@ _WATCHED_IN_LIBRARY_MODULES = ("signature", "demos", "config", "tools")
 
 @dataclass
 class _Attribute:
+    """What one attribute of the program held when it was last read, and when to read it next."""
+
     contents: list[Any] | None  # None until the attribute exists
-    looks: int = 0
-    next_look: float = 0.0
+    reads: int = 0
+    next_read: float = 0.0
     has_changed: bool = False
 
 
@@ -55,15 +57,16 @@ class SharedState:
 
     @contextmanager
     def case_running(self) -> Iterator[None]:
-        """Count a case as running. What changed while none was, as in a fixture, is not held against the program."""
+        """Count a case as running during the block. Changes made while no case runs, as by a fixture, are allowed."""
         with self._lock:
             is_first, self._has_started = not self._has_started, True
             if not self._cases_running:
-                for _, attribute, contents in self._look():
+                for _, attribute, contents in self._read_attributes():
                     attribute.contents = contents
             self._cases_running += 1
         if not is_first:
-            # If all began at once, their changes could pass for one. And the first case does the loading alone.
+            # The first case gets a head start, to load whatever is loaded on first use. If all began at once, the
+            # changes of several cases could be mistaken for that one loading.
             self._first_case_is_under_way.wait(_HEAD_START)
         try:
             yield
@@ -75,7 +78,7 @@ class SharedState:
         """The name of an attribute that has now changed for a second time. Ask at each call, and after each case."""
         try:
             with self._lock:
-                for name, attribute, contents in self._look():
+                for name, attribute, contents in self._read_attributes():
                     if contents != attribute.contents:
                         if attribute.has_changed:
                             return name
@@ -84,19 +87,19 @@ class SharedState:
         finally:
             self._first_case_is_under_way.set()
 
-    def _look(self) -> Iterator[tuple[str, _Attribute, list[Any]]]:
-        """Each attribute that is due for a look, with what it holds now."""
+    def _read_attributes(self) -> Iterator[tuple[str, _Attribute, list[Any]]]:
+        """Each attribute that is due to be read, with what it holds now."""
         now = monotonic()
         for path, module in self._modules:
             for name, value in _attributes_of(module, path, _DEEPEST_ATTRIBUTE):
                 attribute = self._attributes.get(name) or self._attributes.setdefault(name, _Attribute(None))
-                if now >= attribute.next_look:
+                if now >= attribute.next_read:
                     started = thread_time()
-                    with suppress(RuntimeError):  # another thread resized it, which the next look will see
+                    with suppress(RuntimeError):  # another thread resized it, which the next read will see
                         yield name, attribute, _contents_of(value)
-                    attribute.looks += 1
-                    if attribute.looks >= _LOOKS_WITHOUT_PAUSE and (took := thread_time() - started) > 1e-4:
-                        attribute.next_look = now + _PAUSE_FACTOR * took
+                    attribute.reads += 1
+                    if attribute.reads >= _READS_WITHOUT_PAUSE and (took := thread_time() - started) > 1e-4:
+                        attribute.next_read = now + _PAUSE_FACTOR * took
 
 
 def _attributes_of(owner: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:

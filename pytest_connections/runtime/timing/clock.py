@@ -3,7 +3,7 @@
 A program's own deadline is part of the program. It must neither expire because a call waited in our queue, nor be met
 because the reply came from the store. So each play has a clock that stops while a call is in the gateway, and then
 moves on by the reply's recorded time. The program's timeouts, sleeps and readings of the time all follow that clock.
-It also stops while the play waits in line behind other cases: see `turns`.
+It also stops while the play waits in line behind other cases: see `queues`.
 """
 
 import asyncio
@@ -53,10 +53,12 @@ class Clock:
 
     @property
     def has_ended(self) -> bool:
+        """Whether the play has returned."""
         return self.ended_at is not None
 
     @property
     def is_on_its_thread(self) -> bool:
+        """Whether the caller runs on the thread that started the play."""
         return threading.get_ident() == self._thread
 
     def stop(self) -> float:
@@ -187,6 +189,7 @@ def following(clock: Clock | None) -> Iterator[None]:
 
 
 def current_clock() -> Clock | None:
+    """The clock that the running code follows, or None if it follows the real time."""
     clock = _CLOCK.get()
     return None if clock is None or clock.has_ended else clock
 
@@ -194,18 +197,18 @@ def current_clock() -> Clock | None:
 @contextmanager
 def clocks_in_effect() -> Iterator[None]:
     """Make the standard library's ways to wait and to tell the time follow the current play's clock."""
-    by_clock: dict[object, object] = {time.sleep: _sleeping(time.sleep)}
+    by_clock: dict[object, object] = {time.sleep: _patched_sleep(time.sleep)}
     for read in (time.monotonic, time.perf_counter, time.time):
-        by_clock[read] = _reading(read)
+        by_clock[read] = _patched_reading(read)
     for read in (time.monotonic_ns, time.perf_counter_ns, time.time_ns):
-        by_clock[read] = _reading(read, unit=lambda seconds: round(seconds * 1e9))
+        by_clock[read] = _patched_reading(read, unit=lambda seconds: round(seconds * 1e9))
     with ExitStack() as patches:
         for module, functions in _modules_that_hold(by_clock):
             patches.enter_context(replaced(module, **{name: by_clock[real] for name, real in functions.items()}))
         # Futures, events, queues and semaphores all wait on a Condition.
-        patches.enter_context(replaced(threading.Condition, wait=_waiting(threading.Condition.wait)))
-        patches.enter_context(replaced(threading.Thread, join=_joining(threading.Thread.join)))
-        patches.enter_context(replaced(asyncio.BaseEventLoop, call_at=_scheduling(asyncio.BaseEventLoop.call_at)))
+        patches.enter_context(replaced(threading.Condition, wait=_patched_wait(threading.Condition.wait)))
+        patches.enter_context(replaced(threading.Thread, join=_patched_join(threading.Thread.join)))
+        patches.enter_context(replaced(asyncio.BaseEventLoop, call_at=_patched_call_at(asyncio.BaseEventLoop.call_at)))
         yield
 
 
@@ -219,7 +222,7 @@ def _modules_that_hold(functions: Iterable[object]) -> Iterator[tuple[ModuleType
                 yield module, held
 
 
-def _reading(real_reading: Callable[[], float], unit: Callable[[float], float] = float) -> Callable[[], float]:
+def _patched_reading(real_reading: Callable[[], float], unit: Callable[[float], float] = float) -> Callable[[], float]:
     def reading() -> float:
         # Libraries keep the real time: their pools and caches are shared by cases whose clocks differ.
         if clock := current_clock():
@@ -231,7 +234,7 @@ def _reading(real_reading: Callable[[], float], unit: Callable[[float], float] =
     return staticmethod(reading)  # like the built-in, it must not bind when a class keeps it as an attribute
 
 
-def _sleeping(real_sleep: Callable[[float], None]) -> Callable[[float], None]:
+def _patched_sleep(real_sleep: Callable[[float], None]) -> Callable[[float], None]:
     def attempt(real_seconds: float | None) -> bool:
         real_sleep(real_seconds or 0)
         return False
@@ -245,7 +248,7 @@ def _sleeping(real_sleep: Callable[[float], None]) -> Callable[[float], None]:
     return staticmethod(sleep_by_clock)
 
 
-def _joining(real_join: Callable[..., None]) -> Callable[..., None]:
+def _patched_join(real_join: Callable[..., None]) -> Callable[..., None]:
     def join(thread: threading.Thread, timeout: float | None = None) -> None:
         def attempt(real_seconds: float | None) -> bool:
             real_join(thread, real_seconds)
@@ -259,7 +262,7 @@ def _joining(real_join: Callable[..., None]) -> Callable[..., None]:
     return join
 
 
-def _waiting(real_wait: Callable[..., bool]) -> Callable[..., bool]:
+def _patched_wait(real_wait: Callable[..., bool]) -> Callable[..., bool]:
     def wait(condition: Any, timeout: float | None = None) -> bool:
         clock = current_clock()
         if clock is None or (timeout is not None and timeout <= 0):
@@ -279,7 +282,7 @@ def _waiting(real_wait: Callable[..., bool]) -> Callable[..., bool]:
     return wait
 
 
-def _scheduling(real_call_at: Callable[..., asyncio.TimerHandle]) -> Callable[..., asyncio.TimerHandle]:
+def _patched_call_at(real_call_at: Callable[..., asyncio.TimerHandle]) -> Callable[..., asyncio.TimerHandle]:
     def call_at(loop: Any, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:
         clock = current_clock()
         if clock is None:

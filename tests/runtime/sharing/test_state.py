@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 import tqdm
 
-from pytest_connections.runtime.shared_state import SharedState
+from pytest_connections.runtime.sharing.state import SharedState
 from tests.engine.programs import quiz
 
 
