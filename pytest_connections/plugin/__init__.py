@@ -27,7 +27,7 @@ GUARD_PLUGIN = "connections-snapshots"
 
 @pytest.fixture(name="case")
 def _case(request: pytest.FixtureRequest) -> Any:
-    """One example of the task in the test's `eval` marker, played once by one model.
+    """One played example of the task in the test's `eval` marker.
 
     Its members are `example`, `id`, `model`, `prediction`, `success`, `scores` and `transcript`.
     """

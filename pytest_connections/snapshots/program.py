@@ -124,9 +124,9 @@ def load_program(path: Path | str, program: M | Callable[[], M]) -> M:
     Raises:
         ValueError: The file is damaged, or the source has changed since it was compiled.
     """
-    source = instance_of(program)
+    source: M = instance_of(program)
     saved = read_unless_stale(Path(path), source)
-    loaded = saved.applied_to(source) if source is program else saved.load_into(instance_of(program))
+    loaded: M = saved.applied_to(source) if source is program else saved.load_into(instance_of(program))
     remember_loading(loaded, source, saved.examples_seen)
     return loaded
 

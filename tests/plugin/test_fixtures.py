@@ -249,7 +249,7 @@ def test_a_bare_pytest_pays_for_nothing(project, provider, how):
 
 def test_a_setup_function_counts_as_a_fixture(run):
     tests = """
-        @pytest.mark.eval(Task("first", Program(), examples[:1], lambda e, p: 0))
+        @pytest.mark.eval(Task("first", Program(), examples[:1], lambda e, p: False))
         def test_first(case): ...
 
         class TestSecond:
@@ -313,3 +313,14 @@ def test_an_estimate_counts_the_calls_of_tests(run, provider):
         """
     result = run(tests, "--eval-estimate")
     assert (result.ret, provider.received, result.run["estimate"]["cost"]) == (2, 16, pytest.approx(0.024))
+
+
+def test_an_interrupted_worker_makes_the_run_interrupted(run):
+    tests = """
+        @pytest.mark.eval(task)
+        def test_it(case):
+            if case.id == "2":
+                raise KeyboardInterrupt
+        """
+    result = run(tests, "--tx", "1*popen", "--dist", "load")
+    assert (result.ret, result.run["stopped"]) == (2, "The run was interrupted.")
