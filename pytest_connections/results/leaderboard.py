@@ -81,8 +81,13 @@ def standings(run: Run, *tasks: str, with_sources: bool = False) -> list[Standin
 
 
 def cheapest_not_behind(ranked: list[Standing]) -> Standing | None:
-    """The cheapest row that is not behind the leader, or None if the cost of any such row is unknown."""
-    level = [each for each in ranked if each.position != "behind"]
+    """The cheapest row that is not shown to be worse than the leader, or None if the cost of any such row is unknown.
+
+    A row is shown to be worse when the 95% interval of its own gap excludes zero. Its `position` would not do: that
+    shares the 5% among all pairs, so each further model would let a worse one be recommended.
+    """
+    gaps = [overall_change(each.arm, ranked[0].cases, each.cases) for each in ranked]
+    level = [each for each, gap in zip(ranked, gaps, strict=True) if gap and gap.interval[1] >= 0]
     if any(each.cost is None for each in level):
         return None
     return min(level, key=lambda each: (each.cost or 0.0) / len(each.cases))

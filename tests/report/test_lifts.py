@@ -69,6 +69,8 @@ def test_the_cheapest_that_is_not_shown_to_be_worse_is_named_with_its_largest_ga
 
 def test_a_cheap_model_that_is_behind_or_has_no_price_is_not_named():
     assert "is large (baseline)" in cheapest_note(two_models(60), "t")[1]
+    # The leaderboard calls this gap noise, since it shares its 5% among twelve pairs. Its own interval excludes zero.
+    assert "is large (baseline)" in cheapest_note(two_models(75), "t")[1]
     assert "--eval-price" in cheapest_note(two_models(79, small_cost=None), "t")[0]
 
 
