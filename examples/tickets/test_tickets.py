@@ -3,8 +3,6 @@
 The tickets are model-written and model-labelled.
 """
 
-import csv
-from pathlib import Path
 from typing import Literal
 
 import dspy
@@ -20,18 +18,11 @@ class Triage(dspy.Signature):
     category: Literal["billing", "technical", "other"] = dspy.OutputField()
 
 
-def exact_match(example, prediction, trace=None):
-    return prediction.category == example.category
-
-
-with Path(__file__).with_name("tickets.csv").open(encoding="utf-8") as file:
-    tickets = [dspy.Example(**row).with_inputs("ticket") for row in csv.DictReader(file)]
-
 triage = Task(
     "tickets",
     dspy.Predict(Triage),
-    tickets,
-    exact_match,
+    "tickets.csv",
+    label="category",
     slices=["category"],
     gates=["success>=80%", "success[category=*]>=70%"],
 )
