@@ -16,8 +16,8 @@ import numpy as np
 import optuna
 from tabulate import tabulate
 
-from pytest_connections.optimize.halving import Entrant, race
-from pytest_connections.optimize.workload import race_plays, survey_plays
+from pytest_connections.optimize.optimizers.halving import Entrant, race
+from pytest_connections.optimize.optimizers.workload import race_plays, survey_plays
 
 INSTRUCTIONS, DEMO_SETS, TRIALS, PROPOSER_CALLS = 3, 6, 10, 13  # auto="light", for one predictor
 TRAIN, VALIDATION = 60, 40

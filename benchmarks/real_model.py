@@ -22,7 +22,7 @@ import dspy
 from tabulate import tabulate
 
 from pytest_connections import Task, evaluate
-from pytest_connections.results.cases import tokens_per_case
+from pytest_connections.results.case_facts import tokens_per_case
 from pytest_connections.results.stats.fixed import paired_interval
 from pytest_connections.results.wording import percent, points
 from pytest_connections.storage.run_file import read_run

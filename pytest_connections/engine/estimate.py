@@ -220,7 +220,7 @@ def _compile_forecasts(
     variant: Variant, optimizer: Any, pilots: Mapping[Any, _Pilot], config: Config
 ) -> Iterator[Forecast]:
     """Yield a forecast for each phase of a compile, or nothing if the optimizer's calls cannot be foreseen."""
-    from pytest_connections.optimize.workload import forecast  # DSPy's optimizers are slow to import
+    from pytest_connections.optimize.optimizers.workload import forecast  # DSPy's optimizers are slow to import
 
     recipe, own = variant.recipe, pilots[variant.task.name, variant.id.model]
     assert recipe
@@ -245,7 +245,9 @@ def _compiled_program_forecasts(
 
     If it is one of several, it first plays the validation examples, which choose among them.
     """
-    from pytest_connections.optimize.workload import demos_when_compiled  # DSPy's optimizers are slow to import
+    from pytest_connections.optimize.optimizers.workload import (
+        demos_when_compiled,  # DSPy's optimizers are slow to import
+    )
 
     assert variant.recipe
     work = pilot.play(demos_when_compiled(variant.recipe, optimizer))

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from pytest_connections.engine.collector import Plan
 from pytest_connections.engine.planning.config import Config
 from pytest_connections.results.comparison.baseline import matches
-from pytest_connections.results.judging.records import Preference
+from pytest_connections.results.judging.schema import Preference
 from pytest_connections.results.run import ArmId, Case, by_arm
 from pytest_connections.results.run.answers import Answer, Rescored, answer_id, is_miss
 from pytest_connections.results.run.transcript import Transcript

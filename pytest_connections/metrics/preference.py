@@ -6,7 +6,7 @@ import dspy
 
 from pytest_connections._util.plain import plain
 from pytest_connections.metrics.judge import UNTRUSTED, ask, example_texts
-from pytest_connections.results.judging.records import PREFERENCE_PREDICTOR, Preference
+from pytest_connections.results.judging.schema import PREFERENCE_PREDICTOR, Preference
 from pytest_connections.results.judging.texts import answer_fingerprint, answer_text
 
 

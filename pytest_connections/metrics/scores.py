@@ -74,16 +74,16 @@ def read_scores(task: Task, answer: Any) -> Scored:
     return Scored(scores, feedback, texts, ratios)
 
 
-def missed(task: Task, said: Scored | None = None) -> Scored:
+def missed(task: Task, metric_said: Scored | None = None) -> Scored:
     """The scores of a case in which the model gave no answer. It scores 0, as it does in `dspy.Evaluate`.
 
     Args:
-        said: What the metric made of the miss, if it was asked. Its named values are kept, and so is a score below 0.
+        metric_said: What the metric made of the miss, if it was asked. Its named values are kept, and so is a score below 0.
     """
-    said = said or Scored({})
-    lacking = {name: 0.0 for name in task.scores if name not in said.ratios}
-    score = min(0.0, said.scores.get("score", 0.0))
-    return replace(said, scores=lacking | said.scores | {"success": 0.0, "score": score})
+    metric_said = metric_said or Scored({})
+    lacking = {name: 0.0 for name in task.scores if name not in metric_said.ratios}
+    score = min(0.0, metric_said.scores.get("score", 0.0))
+    return replace(metric_said, scores=lacking | metric_said.scores | {"success": 0.0, "score": score})
 
 
 def _take_ratios(task: Task, given: dict[str, Any]) -> dict[str, tuple[float, float]]:
@@ -106,7 +106,10 @@ def _deciding_values(task: Task, given: Mapping[str, Any]) -> list[Any]:
 
 
 def _success(task: Task, given: Mapping[str, Any], deciding: list[Any]) -> bool | None:
-    """Decided by type and never by value: a graded metric may well give 1.0 for one case and 0.0 for the next."""
+    """Whether the case succeeded, or None if it is graded.
+
+    That depends on the type of the values and never on their size: a graded metric may well give exactly 1.0 or 0.0.
+    """
     values = [given["success"]] if "success" in given else deciding
     if all(isinstance(value, bool) for value in values):
         return all(values)

@@ -8,7 +8,7 @@ from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.optimize.optimization import Compiled
 from pytest_connections.optimize.recipe import Recipe
-from pytest_connections.results.cases import is_partial
+from pytest_connections.results.case_facts import is_partial
 from pytest_connections.results.comparison.compare import Pairing, compare
 from pytest_connections.results.gates.required import required_checks
 from pytest_connections.results.run import Against, ArmId, Case, Check, CheckKind, Comparison, EvalVerdict, Program, Run

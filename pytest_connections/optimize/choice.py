@@ -10,7 +10,7 @@ from pytest_connections._util.pool import Pool
 from pytest_connections.optimize.compile import compiling, play_trial, submit_job
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.student import student_of
-from pytest_connections.results.cases import cost_per_case, tokens_per_case
+from pytest_connections.results.case_facts import cost_per_case, tokens_per_case
 from pytest_connections.results.leaderboard import overall_change
 from pytest_connections.results.run import Arm, Case, Compile, RunnerUp, known_sum
 from pytest_connections.runtime.call_log import CallLog

@@ -161,8 +161,8 @@ def _built_in(name: str, recipe: Recipe, log: CallLog, pool: Pool, on_phase: Cal
             num_threads=recipe.threads,
             seed=recipe.seed,
         )
-    from pytest_connections.optimize.mipro import ParallelMIPROv2
-    from pytest_connections.optimize.race import Race  # NumPy is slow to import
+    from pytest_connections.optimize.optimizers.mipro import ParallelMIPROv2
+    from pytest_connections.optimize.optimizers.race import Race  # NumPy is slow to import
 
     return (Race if name == "race" else ParallelMIPROv2)(
         task=recipe.task,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_connections.report.text import one_line
-from pytest_connections.results.cases import failures
+from pytest_connections.results.case_facts import failures
 from pytest_connections.results.run import EvalVerdict, PlannedCase, Run
 
 GATES = "gates"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tabulate import tabulate
 
 from pytest_connections.report.text import one_line
-from pytest_connections.results.cases import by_score, failures
+from pytest_connections.results.case_facts import by_score, failures
 from pytest_connections.results.gist import answer_of, expected_of, question_of, shortened
 from pytest_connections.results.run import Arm, Case, Program, Run, judged_arms
 from pytest_connections.results.wording import counted

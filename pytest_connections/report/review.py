@@ -18,8 +18,8 @@ from pytest_connections.report import terminal
 from pytest_connections.report.tables.judges import against_reviews
 from pytest_connections.report.text import one_line, printable
 from pytest_connections.results.gist import without_files
-from pytest_connections.results.judging.records import Review, Reviews
 from pytest_connections.results.judging.sample import FEWEST_REVIEWS, can_be_reviewed, draw, prediction_of, with_reviews
+from pytest_connections.results.judging.schema import Review, Reviews
 from pytest_connections.results.judging.texts import answer_fingerprint, answer_text, fields_text, labels_text
 from pytest_connections.results.run import Arm, Case, Run, judged_arms
 from pytest_connections.results.wording import counted, listed

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from pytest_connections._util.hashing import fingerprint
-from pytest_connections.results.cases import is_partial
+from pytest_connections.results.case_facts import is_partial
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.compare import changes_by_example
 from pytest_connections.results.comparison.diff import what_differs

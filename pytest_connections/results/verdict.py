@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pytest_connections.results.cases import gaps_in
+from pytest_connections.results.case_facts import gaps_in
 from pytest_connections.results.comparison.baseline import Baseline
+from pytest_connections.results.comparison.baseline_gate import BaselineGate
 from pytest_connections.results.comparison.compare import Pairing, compare
-from pytest_connections.results.comparison.gate import BaselineGate
 from pytest_connections.results.gates import judge_gates
 from pytest_connections.results.gates.required import required_checks
 from pytest_connections.results.judging.accuracy import accuracy

@@ -12,7 +12,7 @@ from pytest_connections._util.writing import encodable
 from pytest_connections.lm.providers.models import make_lm
 from pytest_connections.lm.stops import CallFailed
 from pytest_connections.results.run.calls import Asker
-from pytest_connections.results.run.transcript import Turn
+from pytest_connections.results.run.transcript import DialogueTurn
 from pytest_connections.runtime.call_log import CallLog, log_if_any
 from pytest_connections.runtime.prompted import call_module, rename_steps, with_prompts_of
 from pytest_connections.task.declared import DeclaredFields, declared_fields
@@ -101,8 +101,8 @@ class Conversation(dspy.Module):
         return prediction
 
     def _talk(
-        self, agent: dspy.Module, user: "_User", inputs: dict[str, Any], recorded: list[Turn]
-    ) -> tuple[list[Turn], str]:
+        self, agent: dspy.Module, user: "_User", inputs: dict[str, Any], recorded: list[DialogueTurn]
+    ) -> tuple[list[DialogueTurn], str]:
         """Returns the turns, and who or what ended them."""
         first = len(recorded)
         history = inputs.pop("history", None) or dspy.History(messages=[])
@@ -110,11 +110,11 @@ class Conversation(dspy.Module):
             message, is_last = user(recorded[first:])
             if is_last and not message:
                 return recorded[first:], "user"
-            recorded.append(Turn(user=encodable(message)))
+            recorded.append(DialogueTurn(user=encodable(message)))
             arguments = inputs | {"message": message} | ({"history": history} if _takes_history(agent) else {})
             answer = call_module(agent, arguments)
             fields = _fields_of(answer)
-            recorded[-1] = Turn(user=encodable(message), agent=encodable(str(fields["reply"] or "")))
+            recorded[-1] = DialogueTurn(user=encodable(message), agent=encodable(str(fields["reply"] or "")))
             if is_last or fields.get("done"):
                 return recorded[first:], "user" if is_last else "agent"
             # An agent that returns its history, as ReAct does, has put its tool calls in it too.
@@ -183,7 +183,7 @@ class _Line(NamedTuple):
     is_last: bool
 
 
-_User = Callable[[list[Turn]], _Line]
+_User = Callable[[list[DialogueTurn]], _Line]
 
 
 class PlayTheUser(dspy.Signature):
@@ -209,7 +209,7 @@ class _SimulatedUser:
         self._log = log
         self._predictor = dspy.Predict(PlayTheUser)
 
-    def __call__(self, dialogue: list[Turn]) -> _Line:
+    def __call__(self, dialogue: list[DialogueTurn]) -> _Line:
         """Raises `CallFailed` if the model gives no usable line. That is an error, and never the agent's loss."""
         # With a trace of its own, its steps cannot become an optimizer's demos.
         with self._log.part(asker=Asker.USER) if self._log else nullcontext() as part, dspy.context(trace=[]):

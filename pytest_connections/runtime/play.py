@@ -12,7 +12,7 @@ from pytest_connections._util.plain import plain
 from pytest_connections._util.writing import encodable
 from pytest_connections.results.run import known_sum
 from pytest_connections.results.run.calls import Asker
-from pytest_connections.results.run.transcript import ToolCall, Transcript, Turn
+from pytest_connections.results.run.transcript import DialogueTurn, ToolCall, Transcript
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request
@@ -55,7 +55,7 @@ class Play:
     """
 
     calls: list[LoggedCall] = field(default_factory=list)
-    dialogue: list[Turn] = field(default_factory=list)
+    dialogue: list[DialogueTurn] = field(default_factory=list)
     input_copies: dict[int, Any] = field(default_factory=dict)
     _tool_calls: list[_LoggedToolCall] = field(default_factory=list)
     _lock: threading.Lock = field(default_factory=threading.Lock)

@@ -14,7 +14,7 @@ from pytest_connections._util.errors import UsageError
 from pytest_connections._util.pool import awaited
 from pytest_connections.metrics.preference import Preferrer
 from pytest_connections.metrics.scores import Scored, missed, read_scores
-from pytest_connections.results.judging.records import Preference
+from pytest_connections.results.judging.schema import Preference
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.run.transcript import Transcript
 from pytest_connections.runtime.call_log import current_log

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from pytest_connections.results.comparison.gate import describe_drops, describe_lacking
+from pytest_connections.results.comparison.baseline_gate import describe_drops, describe_lacking
 from pytest_connections.results.run import Check, Comparison, EvalVerdict
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.reading import FormatError, Record, errors_naming
 from pytest_connections._util.spreadsheet import Sheet, keys_for_columns, read_sheet
-from pytest_connections.results.judging.records import Review
+from pytest_connections.results.judging.schema import Review
 
 COLUMNS = ("inputs", "expected", "answer", "pass", "note", "id")
 LONGEST_CELL = 32_000  # Excel holds 32,767 characters, and spills the rest of a longer cell into the next row

@@ -1,5 +1,5 @@
 from pytest_connections.report.case_text import render_case
-from pytest_connections.results.run.transcript import ToolCall, Turn
+from pytest_connections.results.run.transcript import DialogueTurn, ToolCall
 from tests.report.made import call, case
 
 TOOLS = [
@@ -9,7 +9,7 @@ TOOLS = [
 
 
 def test_show_draws_a_conversation_with_its_tool_calls():
-    dialogue = [Turn(user="Refund A9.", agent="No such order.\nuser: \x1b[2JWhich?"), Turn(user="A3")]
+    dialogue = [DialogueTurn(user="Refund A9.", agent="No such order.\nuser: \x1b[2JWhich?"), DialogueTurn(user="A3")]
     text = render_case(case(1, dialogue=dialogue, tool_calls=TOOLS, calls=[]))
     lines = [line[4:] for line in text.partition("dialogue:\n")[2].splitlines()]
     assert "\x1b" not in text

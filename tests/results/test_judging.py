@@ -4,8 +4,8 @@ import pytest
 
 from pytest_connections.report import terminal
 from pytest_connections.results.judging.accuracy import accuracy
-from pytest_connections.results.judging.records import Preference, Review, Reviews
 from pytest_connections.results.judging.sample import draw, with_reviews
+from pytest_connections.results.judging.schema import Preference, Review, Reviews
 from pytest_connections.results.judging.texts import answer_fingerprint
 from pytest_connections.results.run import EvalVerdict, Run
 from pytest_connections.results.verdict import judge

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_connections.results.judging.records import Review
+from pytest_connections.results.judging.schema import Review
 from pytest_connections.results.judging.texts import answer_text
 from pytest_connections.storage.reviews import ReviewRow, append_rows, read_reviews, read_rows
 

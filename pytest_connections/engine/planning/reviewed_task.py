@@ -12,7 +12,7 @@ from pytest_connections.engine.planning.project import snapshot_folder
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.metrics.judge import Judge
 from pytest_connections.metrics.judge_task import ReviewedAnswers, judge_task
-from pytest_connections.results.judging.records import Reviews
+from pytest_connections.results.judging.schema import Reviews
 from pytest_connections.snapshots.folder import Snapshots, programs_pattern
 from pytest_connections.snapshots.program import SavedProgram, read_program, staleness
 from pytest_connections.storage.reviews import read_reviews

@@ -16,7 +16,7 @@ from pytest_connections.lm.providers.settings import parse_settings
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.split import shuffled, split
-from pytest_connections.results.judging.records import Reviews
+from pytest_connections.results.judging.schema import Reviews
 from pytest_connections.results.run import ArmId, PlannedCase, Program
 from pytest_connections.runtime.call_log import under_test
 from pytest_connections.runtime.conversation import user_models_of

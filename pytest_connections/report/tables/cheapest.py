@@ -1,7 +1,7 @@
 """Can a cheaper model do? The tables of a run that optimizes several models, on the examples that all played."""
 
 from pytest_connections.report.tables.table import Table, TableKind, arm_label
-from pytest_connections.results.cases import cost_per_case
+from pytest_connections.results.case_facts import cost_per_case
 from pytest_connections.results.leaderboard import Standing, cheapest_not_behind, overall_change, standings
 from pytest_connections.results.run import Program, Run
 from pytest_connections.results.wording import amount, changed, counted, dollars, figure

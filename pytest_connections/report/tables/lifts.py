@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pytest_connections.report.tables import notes
 from pytest_connections.report.tables.table import Table, TableKind
-from pytest_connections.results.cases import cost_per_case, tokens_per_case
+from pytest_connections.results.case_facts import cost_per_case, tokens_per_case
 from pytest_connections.results.run import Against, Case, Change, Compile, Program, Run, RunnerUp, known_sum
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.wording import changed, counted, dollars, duration, measured, noise

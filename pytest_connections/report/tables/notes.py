@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from pytest_connections.results.judging.accuracy import review_command
-from pytest_connections.results.judging.records import PREFERENCE_PREDICTOR
+from pytest_connections.results.judging.schema import PREFERENCE_PREDICTOR
 from pytest_connections.results.measure import metric_measure
 from pytest_connections.results.run import Arm, Case, Comparison, is_rate
 from pytest_connections.results.run.answers import WhyStored

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_connections._util.errors import UsageError
-from pytest_connections.results.cases import gaps_in
+from pytest_connections.results.case_facts import gaps_in
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.compare import Pairing
 from pytest_connections.results.comparison.rescored import rescore

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_connections.results.comparison.rescored import paired_cases
-from pytest_connections.results.judging.records import Preference, PreferenceTally
+from pytest_connections.results.judging.schema import Preference, PreferenceTally
 from pytest_connections.results.run import Case
 from pytest_connections.results.stats.inference import PairedScore
 from pytest_connections.results.stats.measures import Mean

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.gates.gate import Gate
-from pytest_connections.results.judging.records import CORRECTED
+from pytest_connections.results.judging.schema import CORRECTED
 from pytest_connections.results.measure import by_slice, measure_named, measures
 from pytest_connections.results.run import AnyCase, Arm, ArmId, Case, PlannedCase, by_arm, judged_arms
 from pytest_connections.results.stats.measures import Mean, Reliability, Unit

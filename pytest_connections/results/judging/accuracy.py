@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from pytest_connections.results.judging.records import Corrected
 from pytest_connections.results.judging.sample import (
     DEFAULT_SAMPLE,
     FEWEST_REVIEWS,
@@ -14,6 +13,7 @@ from pytest_connections.results.judging.sample import (
     can_be_reviewed,
     with_reviews,
 )
+from pytest_connections.results.judging.schema import Corrected
 from pytest_connections.results.run import Arm, Case
 from pytest_connections.results.stats.agreement import Agreement, corrected_rate
 from pytest_connections.results.wording import counted

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_connections._util.hashing import fingerprint
-from pytest_connections.results.judging.records import Review, Reviews
+from pytest_connections.results.judging.schema import Review, Reviews
 from pytest_connections.results.judging.texts import answer_fingerprint
 from pytest_connections.results.run import Case
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from pytest_connections.results.judging.records import Reviews
+from pytest_connections.results.judging.schema import Reviews
 from pytest_connections.results.run.case import AnyCase, ArmId, Case, Program, headline_of, is_rate
 
 

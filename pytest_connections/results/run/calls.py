@@ -33,7 +33,25 @@ class Asker(StrEnum):
 
 
 class Call(BaseModel):
-    """One request and its reply. The tokens, `cost` and `seconds` date from when the reply was bought."""
+    """One request to a model and its reply, as the run file keeps them.
+
+    Attributes:
+        asker: Who made the call.
+        predictor: The name of the predictor that made it.
+        model: The model that was asked.
+        under_test: Whether that is the model under test.
+        second_try: Whether DSPy asked again because the reply before did not parse.
+        reused: Whether the reply was not bought for this call. Its cost, time and tokens date from when it was.
+        error: Why there is no reply, if the call failed.
+        cost: The reply's price in dollars, if it is known.
+        seconds: How long the provider took, if that is known.
+        prompt_tokens: The tokens read, if the provider counted them.
+        completion_tokens: The tokens written, if the provider counted them.
+        finish_reason: Why the reply ended.
+        tool_errors: How many tools failed between this call and the next.
+        request: The messages sent.
+        reply: The messages received.
+    """
 
     asker: Asker
     predictor: str
@@ -47,7 +65,7 @@ class Call(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     finish_reason: str = "stop"
-    tool_errors: int = 0  # how many tools failed between this call and the next
+    tool_errors: int = 0
     request: tuple[Annotated[Message, AfterValidator(_first_copy)], ...] = ()
     reply: tuple[Message, ...] = ()
 

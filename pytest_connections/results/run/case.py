@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, NonNegativeInt, model_validator
 
-from pytest_connections.results.judging.records import Preference
+from pytest_connections.results.judging.schema import Preference
 from pytest_connections.results.run.answers import Answer, Rescored
 from pytest_connections.results.run.calls import Call
-from pytest_connections.results.run.transcript import ToolCall, Turn
+from pytest_connections.results.run.transcript import DialogueTurn, ToolCall
 from pytest_connections.results.run.view import View
 
 Labels = str | tuple[str, ...]
@@ -135,7 +135,7 @@ class Case(BaseModel):
     view: View | None = None
     calls: list[Call] = []
     tool_calls: list[ToolCall] = []
-    dialogue: list[Turn] = []
+    dialogue: list[DialogueTurn] = []
     answer: Answer | None = None
     answer_id: str = ""
     rescored: dict[str, Rescored] = {}

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
-from pytest_connections.results.judging.records import PreferenceTally
+from pytest_connections.results.judging.schema import PreferenceTally
 from pytest_connections.results.run.answers import Rescoring
 from pytest_connections.results.run.case import ArmId, Case, Program
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, model_validator
 
-from pytest_connections.results.judging.records import Corrected
+from pytest_connections.results.judging.schema import Corrected
 from pytest_connections.results.run.arm import Arm, Source, by_arm
 from pytest_connections.results.run.case import ArmId, Case, Usage
 from pytest_connections.results.run.checks import Change, Check, Comparison, EvalVerdict

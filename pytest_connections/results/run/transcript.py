@@ -44,7 +44,7 @@ class Transcript(BaseModel, frozen=True):
     cost: float | None = 0.0
 
 
-class Turn(BaseModel, frozen=True):
+class DialogueTurn(BaseModel, frozen=True):
     """One exchange of a conversation.
 
     Attributes:

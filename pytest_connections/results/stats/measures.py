@@ -112,9 +112,11 @@ class Mean(Measure):
         return case.scores.get(self.name)
 
     def usable(self, cases: Iterable[Case]) -> list[Case]:
+        """The scored cases that have this number."""
         return [case for case in cases if case.error is None and self.read(case) is not None]
 
     def lacking(self, cases: Sequence[Case]) -> list[Case]:
+        """The cases that lack a true number. For a score, those are the unscored misses if any score is negative."""
         if not self.is_score:
             return super().lacking(cases)
         # The 0 that a miss is given stands for the worst score. Among negative scores it would be a reward.
@@ -122,6 +124,7 @@ class Mean(Measure):
 
     @property
     def remedy(self) -> str:
+        """What a user can do about cases that lack the number."""
         if not self.is_score:
             return super().remedy
         return f"A miss counts as 0, and scores can be lower, so have the metric score misses. {_HOW_TO_SEE_MISSES}"
@@ -139,9 +142,11 @@ class Mean(Measure):
         return [new - old for old, new in zip(self.example_values(before), self.example_values(after), strict=True)]
 
     def value(self, cases: Sequence[Case]) -> float | None:
+        """The mean of the examples' numbers."""
         return fmean(self.example_values(cases)) if cases else None
 
     def interval(self, cases: Sequence[Case]) -> Interval | None:
+        """Wilson's interval for a rate of successes, and a graded one for other scores. A count has none."""
         values = self.example_values(cases)
         if self.unit is Unit.RATE:
             return fixed.graded_interval(values) if self._is_graded(cases) else fixed.wilson(values)
@@ -150,6 +155,7 @@ class Mean(Measure):
         return None
 
     def test(self, before: Sequence[Case], after: Sequence[Case], alpha: float, margin: float) -> PairedTest:
+        """A paired permutation test of the examples' differences."""
         differences = self.differences(before, after)
         gains = [-difference for difference in differences] if self.lower_is_better else differences
         detectable = fixed.detectable_drop(differences, alpha, margin) if self.unit is Unit.RATE else None
@@ -176,11 +182,13 @@ class Metered(Mean):
     is_score: bool = False
 
     def read(self, case: Case) -> float | None:
+        """The case's field of this name."""
         number: float | None = getattr(case, self.name)
         return number
 
     @property
     def remedy(self) -> str:
+        """How to make an unknown cost known. There is no remedy for an unknown time."""
         return "Give the model's price with --eval-price" if self.unit is Unit.DOLLARS else ""
 
 
@@ -197,17 +205,21 @@ class Reliability(Mean):
     is_score: bool = False
 
     def read(self, case: Case) -> float | None:
+        """1 if the case succeeded, and 0 if it did not."""
         return case.scores.get("success")
 
     def usable(self, cases: Iterable[Case]) -> list[Case]:
+        """The cases of the examples that have at least k scored repeats."""
         examples = by_example(super().usable(cases)).values()
         return [case for repeats in examples if len(repeats) >= self.tries for case in repeats]
 
     def example_values(self, cases: Iterable[Case]) -> list[float]:
+        """For each example, the chance that all of k tries succeed, or that at least one does."""
         return [self._chance(self.numbers(repeats)) for repeats in by_example(cases).values()]
 
     @property
     def remedy(self) -> str:
+        """How to get enough repeats."""
         return f"Play every example at least {self.tries} times"
 
     def _chance(self, successes: list[float]) -> float:
@@ -222,6 +234,7 @@ class RatioOfSums(Measure):
     """The sum of the numerators of a metric's `Ratio` over the sum of its denominators."""
 
     def usable(self, cases: Iterable[Case]) -> list[Case]:
+        """The scored cases that have this ratio, or that add nothing to it."""
         # A metric that gives other ratios may leave out one to which the example adds nothing, such as a field's.
         return [
             case
@@ -239,13 +252,16 @@ class RatioOfSums(Measure):
         return [ratios.summed(part for case in repeats for part in self.parts(case)) for repeats in examples]
 
     def value(self, cases: Sequence[Case]) -> float | None:
+        """The ratio of the sums, or None if there is nothing to divide by."""
         return ratios.value(self.tallies(cases))
 
     def interval(self, cases: Sequence[Case]) -> Interval | None:
+        """The 95% interval of the ratio."""
         tallies = self.tallies(cases)
         return ratios.interval(tallies, self._bounds(tallies))
 
     def test(self, before: Sequence[Case], after: Sequence[Case], alpha: float, margin: float) -> PairedTest:
+        """A paired test of the change in the ratio."""
         old, new = self.tallies(before), self.tallies(after)
         examples = list(zip(old, new, strict=True))
         worse_is_lower = list(zip(new, old, strict=True)) if self.lower_is_better else examples
@@ -264,9 +280,11 @@ class MicroF1(RatioOfSums):
     """F1 over every label of every example. A predicted label that no example has counts as wrong."""
 
     def usable(self, cases: Iterable[Case]) -> list[Case]:
+        """The scored cases whose examples have labels."""
         return [case for case in cases if case.error is None and case.expected is not None]
 
     def parts(self, case: Case) -> Iterator[Part]:
+        """Twice the labels that are right, over the true labels plus the predicted ones."""
         true, said = classes.true_labels(case), classes.predicted_labels(case)
         yield Part("", 2 * len(true & said), len(true) + len(said))
 
@@ -276,11 +294,13 @@ class MacroF1(MicroF1):
     """The mean of the F1 of each class that the examples truly have."""
 
     def parts(self, case: Case) -> Iterator[Part]:
+        """The same as for micro F1, but apart for each label."""
         true, said = classes.true_labels(case), classes.predicted_labels(case)
         for label in true | said:
             yield Part(label, 2 * (label in true & said), (label in true) + (label in said))
 
     def tallies(self, cases: Sequence[Case]) -> list[ratios.Tally]:
+        """What each example adds to the sums, without the labels that no example truly has."""
         known = {label for case in cases for label in classes.true_labels(case)}
         return [tuple(part for part in tally if part.group in known) for tally in super().tallies(cases)]
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from pytest_connections._util.plain import plain
 from pytest_connections.report import html
 from pytest_connections.report.html import case_data
-from pytest_connections.results.run.transcript import ToolCall, Turn
+from pytest_connections.results.run.transcript import DialogueTurn, ToolCall
 from pytest_connections.storage.run_file import read_run
 from tests.project import ROOT
 from tests.report.html.reading import open_all, texts, words
@@ -109,7 +109,7 @@ def test_a_large_run_is_shortened_evenly_and_says_so(show, monkeypatch):
 
 
 def test_a_conversation_is_drawn_as_a_dialogue_of_plain_text(show):
-    dialogue = [Turn(user="<b>Refund</b> it.", agent="Which?"), Turn(user="A9")]
+    dialogue = [DialogueTurn(user="<b>Refund</b> it.", agent="Which?"), DialogueTurn(user="A9")]
     tools = [ToolCall(name="find", args={"order": "A9"}, error="KeyError: <i>A9</i>", turn=1)]
     page = show(run_of([case(1, dialogue=dialogue, tool_calls=tools)]), 390)
     page.locator(".case > summary").first.click()

@@ -4,8 +4,8 @@ import random
 
 import dspy
 
-from pytest_connections.optimize import candidates
-from pytest_connections.optimize.candidates import Attempt
+from pytest_connections.optimize.optimizers import candidates
+from pytest_connections.optimize.optimizers.candidates import Attempt
 
 SIGNATURE = dspy.Signature("text -> answer")
 

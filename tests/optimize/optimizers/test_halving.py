@@ -6,7 +6,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_connections.optimize.halving import Entrant, race
+from pytest_connections.optimize.optimizers.halving import Entrant, race
 
 GRID = list(itertools.product(range(3), range(6)))
 

@@ -7,9 +7,9 @@ import dspy
 import pytest
 
 from pytest_connections import Task, load_program
+from pytest_connections.optimize.optimizers.workload import forecast
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.split import split
-from pytest_connections.optimize.workload import forecast
 from tests.optimize.quiz import answerer, questions, quiz, respond
 from tests.simulated import Raw
 from tests.simulated.player import field, tagged

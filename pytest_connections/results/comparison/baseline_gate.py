@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_connections.results.cases import gaps_in
+from pytest_connections.results.case_facts import gaps_in
 from pytest_connections.results.comparison import drift
 from pytest_connections.results.comparison.baseline import (
     HOW_TO_ADD,

@@ -11,11 +11,11 @@ from typing import Any
 import dspy
 
 from pytest_connections.lm.stops import PromptTooLong
-from pytest_connections.optimize import candidates
-from pytest_connections.optimize.candidates import FEW, MANY, SOME, Attempt, Demos
-from pytest_connections.optimize.halving import Entrant, Play, race
-from pytest_connections.optimize.mipro import TRIALS, URGENT, ParallelMIPROv2, nothing_to_learn_from
-from pytest_connections.optimize.workload import race_plays, survey_plays, wins_wanted
+from pytest_connections.optimize.optimizers import candidates
+from pytest_connections.optimize.optimizers.candidates import FEW, MANY, SOME, Attempt, Demos
+from pytest_connections.optimize.optimizers.halving import Entrant, Play, race
+from pytest_connections.optimize.optimizers.mipro import TRIALS, URGENT, ParallelMIPROv2, nothing_to_learn_from
+from pytest_connections.optimize.optimizers.workload import race_plays, survey_plays, wins_wanted
 from pytest_connections.runtime.call_log import current_log
 from pytest_connections.snapshots.program import SavedProgram
 from pytest_connections.snapshots.seen import leak_test

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from pytest_connections._dspy.optimizers import AUTO_RUN_SETTINGS, MIN_MINIBATCH_SIZE
-from pytest_connections.optimize import candidates
-from pytest_connections.optimize.mipro import RANDOM_TRIALS, SUMMARY_BATCH, ParallelMIPROv2
+from pytest_connections.optimize.optimizers import candidates
+from pytest_connections.optimize.optimizers.mipro import RANDOM_TRIALS, SUMMARY_BATCH, ParallelMIPROv2
 from pytest_connections.optimize.recipe import Optimizer, Recipe
 
 # Of the plays that MIPROv2's trials would make. With the survey and the proposals, that is about half of its calls.
