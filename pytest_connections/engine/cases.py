@@ -13,11 +13,11 @@ from pytest_connections._util.plain import plain
 from pytest_connections._util.writing import encodable
 from pytest_connections.engine.planning.variants import Job
 from pytest_connections.engine.rescoring import OldAnswers, Rescorer
-from pytest_connections.lm.misses import Miss, miss_in
+from pytest_connections.lm.misses import miss_in
 from pytest_connections.lm.secrets import Secrets
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from pytest_connections.results.run import Case, known_sum
-from pytest_connections.results.run.calls import Asker
+from pytest_connections.results.run.calls import Asker, Miss
 from pytest_connections.results.run.transcript import Transcript
 from pytest_connections.runtime.call_log import CallLog
 from pytest_connections.runtime.logged_call import LoggedCall

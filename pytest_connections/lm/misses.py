@@ -1,20 +1,10 @@
-"""The ways in which a reply can be the model's own failure. These are scored; provider faults never are."""
+"""Recognises the replies that are the model's own failure. These are scored; provider faults never are."""
 
 import json
-from enum import StrEnum
 
 from dspy.lm15 import DataPart, RefusalPart, Response, TextPart
 
-
-class Miss(StrEnum):
-    """Why the model gave no usable answer. Each value is the word that reports show."""
-
-    CUT_OFF = "cut off"
-    FILTERED = "filtered"
-    REFUSED = "refused"
-    EMPTY = "empty"
-    UNREADABLE = "unreadable"
-    OUT_OF_TURNS = "out of turns"
+from pytest_connections.results.run.calls import Miss
 
 
 def text_of(response: Response) -> str:

@@ -74,16 +74,16 @@ def read_scores(task: Task, answer: Any) -> Scored:
     return Scored(scores, feedback, texts, ratios)
 
 
-def missed(task: Task, metric_said: Scored | None = None) -> Scored:
+def missed(task: Task, scored: Scored | None = None) -> Scored:
     """The scores of a case in which the model gave no answer. It scores 0, as it does in `dspy.Evaluate`.
 
     Args:
-        metric_said: What the metric made of the miss, if it was asked. Its named values are kept, and so is a score below 0.
+        scored: What the metric made of the miss, if it was asked. Its named values are kept, as is a score below 0.
     """
-    metric_said = metric_said or Scored({})
-    lacking = {name: 0.0 for name in task.scores if name not in metric_said.ratios}
-    score = min(0.0, metric_said.scores.get("score", 0.0))
-    return replace(metric_said, scores=lacking | metric_said.scores | {"success": 0.0, "score": score})
+    scored = scored or Scored({})
+    lacking = {name: 0.0 for name in task.scores if name not in scored.ratios}
+    score = min(0.0, scored.scores.get("score", 0.0))
+    return replace(scored, scores=lacking | scored.scores | {"success": 0.0, "score": score})
 
 
 def _take_ratios(task: Task, given: dict[str, Any]) -> dict[str, tuple[float, float]]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_connections._util.errors import CompileError
-from pytest_connections.lm.misses import Miss, miss_in, text_of
-from pytest_connections.results.run.calls import Asker
+from pytest_connections.lm.misses import miss_in, text_of
+from pytest_connections.results.run.calls import Asker, Miss
 from pytest_connections.results.wording import counted
 from pytest_connections.runtime.logged_call import LoggedCall
 from pytest_connections.task import Task

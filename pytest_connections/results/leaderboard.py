@@ -1,13 +1,21 @@
 """Models and programs, ranked on the examples that all of them played."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from statistics import fmean
-from typing import Literal
 
 from pytest_connections.results.comparison.compare import Pairing, changes_by_example, compare_one
 from pytest_connections.results.measure import Estimate, estimate
 from pytest_connections.results.run import Against, Arm, Case, Change, Run, headline_of, judged_arms, known_sum
 from pytest_connections.results.stats import fixed, permutation
+
+
+class Rank(StrEnum):
+    """Where a row stands. It is behind if a paired test tells it from the leader, and otherwise within noise."""
+
+    LEADER = "leader"
+    WITHIN_NOISE = "within noise"
+    BEHIND = "behind"
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class Standing:
         cost: What the replies of those cases cost, if that is known.
         cost_per_success: The same for each success. None for a graded score.
         seconds_per_case: The mean time that a case waited for replies.
-        position: "behind" if a paired test tells it from the leader, and "within noise" if it cannot.
+        position: How it compares with the leader.
     """
 
     arm: Arm
@@ -32,7 +40,7 @@ class Standing:
     cost: float | None
     cost_per_success: float | None
     seconds_per_case: float | None
-    position: Literal["leader", "within noise", "behind"]
+    position: Rank
 
 
 def comparable_tasks(run: Run) -> list[list[str]]:
@@ -112,5 +120,5 @@ def _standing(arm: Arm, score: str, rate: Estimate, cases: list[Case], leader: l
         cost=cost,
         cost_per_success=cost / successes if successes and cost is not None else None,
         seconds_per_case=fmean(seconds) if seconds else None,
-        position="leader" if cases is leader else "behind" if is_behind else "within noise",
+        position=Rank.LEADER if cases is leader else Rank.BEHIND if is_behind else Rank.WITHIN_NOISE,
     )

@@ -7,9 +7,9 @@ from typing import Any
 import dspy
 
 from pytest_connections._dspy.modules import parallel_gave_up, react_gave_up
-from pytest_connections.lm.misses import Miss, miss_in, text_of
+from pytest_connections.lm.misses import miss_in, text_of
 from pytest_connections.lm.stops import CallFailed
-from pytest_connections.results.run.calls import Asker
+from pytest_connections.results.run.calls import Asker, Miss
 from pytest_connections.runtime.call_log import CallLog
 
 

@@ -1,7 +1,7 @@
 """What providers really answer, by "api: what happens", from their documentation, their source and public reports."""
 
-from pytest_connections.lm.misses import Miss
 from pytest_connections.results.run import Usage
+from pytest_connections.results.run.calls import Miss
 from tests.simulated import Raw
 from tests.simulated.dialects import Anthropic, Bill, Chat, Gemini, Responses
 

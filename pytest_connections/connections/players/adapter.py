@@ -7,7 +7,8 @@ import dspy
 from dspy.lm15 import Response
 
 from pytest_connections.connections.players.prompt import render_prompt
-from pytest_connections.lm.misses import Miss, miss_in, text_of
+from pytest_connections.lm.misses import miss_in, text_of
+from pytest_connections.results.run.calls import Miss
 
 _THOUGHT = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL | re.IGNORECASE)
 _UNENDED_THOUGHT = re.compile(r"<(think|thinking|reasoning)>(?!.*</\1>).*", re.DOTALL | re.IGNORECASE)

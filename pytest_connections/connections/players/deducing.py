@@ -19,7 +19,7 @@ from pytest_connections.connections.players.evidence import answer_scores
 from pytest_connections.connections.players.solver import ConnectionsSolver, Turn
 from pytest_connections.connections.puzzle import GROUP_SIZE
 from pytest_connections.connections.rules import Rules
-from pytest_connections.lm.misses import Miss
+from pytest_connections.results.run.calls import Miss
 
 WHOLE_BOARD = "a line for each group, surest first, with its four words separated by commas"
 

@@ -9,7 +9,7 @@ from pytest_connections.connections.game import Game, Move, Verdict
 from pytest_connections.connections.players.adapter import GuessAdapter, NoGuessError
 from pytest_connections.connections.puzzle import GROUP_SIZE, Puzzle
 from pytest_connections.connections.rules import Rules, rules_named
-from pytest_connections.lm.misses import Miss
+from pytest_connections.results.run.calls import Miss
 
 _ADAPTER = GuessAdapter()
 

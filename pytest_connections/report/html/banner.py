@@ -3,7 +3,7 @@
 from pytest_connections.report.tables.lifts import against_accepted, change_in_words
 from pytest_connections.report.tables.notes import caveats, gathered
 from pytest_connections.report.tables.sections import arm_label
-from pytest_connections.results.leaderboard import Standing, comparable_tasks, standings
+from pytest_connections.results.leaderboard import Rank, Standing, comparable_tasks, standings
 from pytest_connections.results.run import Against, Comparison, Program, Run
 from pytest_connections.results.wording import counted, estimated, measured, noise
 
@@ -47,7 +47,7 @@ def _leader(ranked: list[Standing], run: Run, *, with_task: bool) -> str:
         result = f"a mean score of {estimated(leader.rate)}"
     if not others:
         return f"{name}: {result}, on {counted(leader.rate.examples, 'example')}."
-    close = sum(each.position == "within noise" for each in others)
+    close = sum(each.position is Rank.WITHIN_NOISE for each in others)
     if not close:
         lead = "clearly ahead"
     elif len(others) == 1:

@@ -109,14 +109,8 @@ class CaseData:
                 return [line.speaker, stored(line.text)]
             return ["tool", stored(line.call), stored(line.result), line.failed]
 
-        is_graded = case.task in self._graded_tasks and case.error is None
-        outcome = "error" if case.error is not None else "success" if case.success else "failure"
         play = {
-            "repeat": case.repeat,
-            "outcome": "graded" if is_graded else outcome,
-            "score": case.scores["score"] if is_graded else None,
-            "answer": answer_of(case),
-            "predicted": case.predicted,
+            **self._summary(case),
             "error": None if case.error is None else stored(case.error),
             "fields": [[section, name, stored(text)] for section, name, text in fields],
             "view": view,
@@ -137,6 +131,18 @@ class CaseData:
             "callsLeftOut": len(case.calls) - len(calls) or None,
         }
         return _without_none(**play)
+
+    def _summary(self, case: Case) -> dict[str, Any]:
+        """How a case went. These fields are short, so they are never cut."""
+        is_graded = case.task in self._graded_tasks and case.error is None
+        outcome = "error" if case.error is not None else "success" if case.success else "failure"
+        return {
+            "repeat": case.repeat,
+            "outcome": "graded" if is_graded else outcome,
+            "score": case.scores["score"] if is_graded else None,
+            "answer": answer_of(case),
+            "predicted": case.predicted,
+        }
 
 
 def _without_none(**values: object) -> dict[str, Any]:

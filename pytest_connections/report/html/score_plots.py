@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 from pytest_connections.report.tables.sections import arm_label
 from pytest_connections.results.gates import Gate
-from pytest_connections.results.leaderboard import Standing, standings
+from pytest_connections.results.leaderboard import Rank, Standing, standings
 from pytest_connections.results.measure import Estimate, Slice, by_slice, estimate
 from pytest_connections.results.run import Arm, ArmId, Case, Change, Comparison, Run, judged_arms
 from pytest_connections.results.stats.classes import f1_names
@@ -160,7 +160,8 @@ def _ranked_row(label: str, standing: Standing, cases: Cases) -> PlotRow:
     row = _row(label, arm, standing.score, standing.rate)
     # A gate is judged on all of the arm's examples, so it would mislead beside a score on only some of them.
     gates = row.gates if standing.rate == estimate(arm, cases[arm.id], standing.score) else []
-    return replace(row, note="behind the leader" if standing.position == "behind" else standing.position, gates=gates)
+    note = "behind the leader" if standing.position is Rank.BEHIND else str(standing.position)
+    return replace(row, note=note, gates=gates)
 
 
 def _named_score_plots(run: Run, arms: list[Arm], cases: Cases) -> list[ScorePlot]:

@@ -18,7 +18,7 @@ from mlflow.tracing.client import TracingClient
 from pytest_connections.report.passages import call_title
 from pytest_connections.results.gist import shortened
 from pytest_connections.results.run import Arm, Case, Run
-from pytest_connections.results.run.calls import Message
+from pytest_connections.results.run.calls import Call, Message
 
 _BATCH = 100  # the most traces that MLflow links to a run at once
 _UPLOADS = 8
@@ -87,28 +87,34 @@ def _spans(case: Case, arm: Arm, run: Run) -> list[Span]:
     start = clock = int((case.started or run.started.timestamp()) * 1e9)
     children = []
     for call in case.calls:
-        attributes = {
-            "mlflow.spanType": "CHAT_MODEL" if call.request else "EMBEDDING",
-            "mlflow.spanInputs": _chat(call.request),
-            "mlflow.spanOutputs": _chat(call.reply),
-            **call.model_dump(mode="json", exclude={"request", "reply", "error"}, exclude_none=True),
-        }
         called = clock + 1000  # so that calls that took no time keep their order
         clock = called + int((call.seconds or 0) * 1e9)
-        children.append(span(call_title(call), attributes, called, clock, call.error))
+        children.append(span(call_title(call), _call_attributes(call), called, clock, call.error))
 
     name = f"{case.task} {case.id}"
+    end = max(clock, start + int((case.seconds or 0) * 1e9))
+    return [span(name, _case_attributes(name, case, arm), start, end, case.error, is_root=True), *children]
+
+
+def _call_attributes(call: Call) -> dict[str, Any]:
+    return {
+        "mlflow.spanType": "CHAT_MODEL" if call.request else "EMBEDDING",
+        "mlflow.spanInputs": _chat(call.request),
+        "mlflow.spanOutputs": _chat(call.reply),
+        **call.model_dump(mode="json", exclude={"request", "reply", "error"}, exclude_none=True),
+    }
+
+
+def _case_attributes(name: str, case: Case, arm: Arm) -> dict[str, Any]:
     detail = dict(case.detail)
     tags = {"mlflow.traceName": name, "id": case.id, "repeat": str(case.repeat), "outcome": arm.outcome(case)}
-    attributes = {
+    return {
         "mlflow.spanType": "CHAIN",
         "mlflow.spanInputs": detail.pop("inputs", {"id": case.id}),
         "mlflow.spanOutputs": {"outcome": arm.outcome(case), "scores": case.scores, **detail},
         **{f"mlflow.traceTag.{key}": value for key, value in tags.items()},
         **_spending(case),
     }
-    end = max(clock, start + int((case.seconds or 0) * 1e9))
-    return [span(name, attributes, start, end, case.error, is_root=True), *children]
 
 
 def _chat(messages: tuple[Message, ...]) -> dict[str, Any]:

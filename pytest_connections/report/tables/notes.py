@@ -8,7 +8,7 @@ from pytest_connections.results.judging.schema import PREFERENCE_PREDICTOR
 from pytest_connections.results.measure import metric_measure
 from pytest_connections.results.run import Arm, Case, Comparison, is_rate
 from pytest_connections.results.run.answers import WhyStored
-from pytest_connections.results.run.calls import Asker
+from pytest_connections.results.run.calls import Asker, Miss
 from pytest_connections.results.stats.measures import Mean
 from pytest_connections.results.wording import amount, counted, differing, listed, percent
 
@@ -77,7 +77,7 @@ def _on_calls(cases: Sequence[Case]) -> Iterator[str]:
     if raised:
         mishaps.append(f"tools raised {counted(sum(raised), 'time')}, in {counted(len(raised), 'case')}")
     if mishaps:
-        advice = " Raise the limit with --eval-lm max_tokens=N." if "cut off" in misses else ""
+        advice = " Raise the limit with --eval-lm max_tokens=N." if Miss.CUT_OFF in misses else ""
         yield f"{'; '.join(mishaps)}.{advice}"
 
 

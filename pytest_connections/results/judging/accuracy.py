@@ -8,7 +8,7 @@ from pytest_connections.results.judging.sample import (
     DEFAULT_SAMPLE,
     FEWEST_REVIEWS,
     Answer,
-    Sample,
+    ReviewSample,
     best_sample,
     can_be_reviewed,
     with_reviews,
@@ -33,7 +33,7 @@ class Accuracy:
 
     reviewed: list[Answer]
     agreement: Agreement | None = None
-    sample: Sample | None = None
+    sample: ReviewSample | None = None
     corrected: Corrected | None = None
     obstacle: str = ""
 
@@ -72,7 +72,7 @@ def accuracy(arm: Arm, cases: Sequence[Case]) -> Accuracy:
     return Accuracy(reviewed, agreement, sample, _corrected(arm, population, sample))
 
 
-def _obstacle(arm: Arm, sample: Sample) -> str:
+def _obstacle(arm: Arm, sample: ReviewSample) -> str:
     if arm.bias:
         return f"the run {arm.bias}, which biases its rates"
     if sample.is_usable:
@@ -84,7 +84,7 @@ def _obstacle(arm: Arm, sample: Sample) -> str:
     return f"{why}{needed}. Run: {review_command(sample.size)}"
 
 
-def _corrected(arm: Arm, population: Sequence[Case], sample: Sample) -> Corrected:
+def _corrected(arm: Arm, population: Sequence[Case], sample: ReviewSample) -> Corrected:
     """A skipped answer may have been skipped for being hard, so the interval allows for either verdict on each."""
     values = [case.scores[arm.headline] for case in population]
     least, most = (min(values), max(values)) if arm.headline in arm.own_scale else (0.0, 1.0)

@@ -45,7 +45,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Sample:
+class ReviewSample:
     """A random sample of a run's answers.
 
     Attributes:
@@ -102,7 +102,7 @@ def with_reviews(cases: Iterable[Case], rows: Iterable[Review]) -> list[Answer]:
     return [Answer(case, by_answer.get((case.key, answer_fingerprint(prediction_of(case))))) for case in scored]
 
 
-def draw(answers: Sequence[Answer], size: int, reviews: Reviews) -> Sample:
+def draw(answers: Sequence[Answer], size: int, reviews: Reviews) -> ReviewSample:
     """The sample of this size. It has each example's first answer, since repeats are no new evidence.
 
     The examples that the judge was compiled on are then left out, whatever their answers are now.
@@ -125,10 +125,10 @@ def draw(answers: Sequence[Answer], size: int, reviews: Reviews) -> Sample:
         end += 1
     undecided = [each for each in drawn[:end] if each.passed is None]
     unasked = sum(each.review is None or each.case.key in ever_reviewed for each in undecided)
-    return Sample(size, drawn, drawn[:end], unasked)
+    return ReviewSample(size, drawn, drawn[:end], unasked)
 
 
-def best_sample(answers: Sequence[Answer], reviews: Reviews) -> Sample:
+def best_sample(answers: Sequence[Answer], reviews: Reviews) -> ReviewSample:
     """Of the samples that were ever drawn for the file, the largest usable one, or else the nearest to being done."""
     sizes = sorted({row.sample for row in reviews.rows}) or [DEFAULT_SAMPLE]
     samples = [draw(answers, size, reviews) for size in sizes]

@@ -32,6 +32,17 @@ class Asker(StrEnum):
     TEST = "test"
 
 
+class Miss(StrEnum):
+    """Why the model gave no usable answer. Each value is the word that reports show."""
+
+    CUT_OFF = "cut off"
+    FILTERED = "filtered"
+    REFUSED = "refused"
+    EMPTY = "empty"
+    UNREADABLE = "unreadable"
+    OUT_OF_TURNS = "out of turns"
+
+
 class Call(BaseModel):
     """One request to a model and its reply, as the run file keeps them.
 

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pytest_connections.lm.batch import queue
-from pytest_connections.lm.misses import Miss, miss_in
+from pytest_connections.lm.misses import miss_in
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import CallFailed, Stopped
+from pytest_connections.results.run.calls import Miss
 from tests.lm import shapes
 from tests.lm.batch.apis import each_api, two_steps
 from tests.lm.runs import database, wait_until

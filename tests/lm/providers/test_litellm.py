@@ -3,10 +3,11 @@
 import dspy
 import pytest
 
-from pytest_connections.lm.misses import Miss, miss_in
+from pytest_connections.lm.misses import miss_in
 from pytest_connections.lm.providers.prices import Price
 from pytest_connections.lm.reply import Reply
 from pytest_connections.lm.stops import StopCause, Stopped
+from pytest_connections.results.run.calls import Miss
 from tests.lm import shapes
 from tests.simulated import Raw
 
