@@ -8,11 +8,12 @@ from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import dspy
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretBytes, SecretStr
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.plain import plain
+from pytest_connections._util.users_code import is_users_module
 
 SCALARS = (str, int, float, bool, bytes, type(None))
 
@@ -57,7 +58,10 @@ def _content_of(value: Any) -> Any:
     if isinstance(value, type | FunctionType | BuiltinFunctionType | MethodType | ModuleType | Iterator):
         raise _NoContent
     if isinstance(value, BaseModel):
-        return _content_of(value.model_dump(by_alias=True, serialize_as_any=True))
+        dump, hidden = value.model_dump(by_alias=True, serialize_as_any=True), _hidden_fields(value)
+        return _content_of([dump, hidden] if hidden else dump)
+    if isinstance(value, SecretStr | SecretBytes):
+        return fingerprint(repr(value.get_secret_value()))
     if dataclasses.is_dataclass(value):
         return {field.name: _content_of(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if type(value).__module__.startswith("pandas") and hasattr(value, "to_csv"):
@@ -67,6 +71,14 @@ def _content_of(value: Any) -> Any:
     with suppress(PydanticSerializationError):
         return to_jsonable_python(value, bytes_mode="base64")  # a date, an enum, a path and the like
     return _content_of(_state_of(value))
+
+
+def _hidden_fields(model: BaseModel) -> dict[str, Any]:
+    """The fields of a user's model that a dump leaves out, though the program can read them."""
+    if not is_users_module(type(model).__module__):
+        return {}
+    excluded = {name: getattr(model, name) for name, field in type(model).model_fields.items() if field.exclude}
+    return excluded | (model.__pydantic_private__ or {})
 
 
 def _state_of(value: Any) -> Any:

@@ -52,6 +52,11 @@ class Trip(pydantic.BaseModel):
     to: Place
 
 
+class Account(pydantic.BaseModel):
+    balance: int = pydantic.Field(0, exclude=True)
+    password: pydantic.SecretStr = pydantic.SecretStr("")
+
+
 def with_middle(number):
     values = np.zeros(2001)
     values[1000] = number
@@ -71,6 +76,8 @@ def task_of(*inputs, **fields):
         with_middle,
         Brief,
         Slotted,
+        lambda n: Account(balance=n),
+        lambda n: Account(password=str(n)),
         lambda n: Order([{"document": Brief(n)}]),
         lambda n: Fraction(n, 7),
         lambda n: Trip(to=Hotel(city="Oslo", since="2020-01-01", stars=n)),
