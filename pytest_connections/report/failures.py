@@ -68,7 +68,7 @@ def _summary(arm: Arm, cases: Sequence[Case]) -> str:
 
 
 def _table(arm: Arm, cases: Sequence[Case], width: int) -> list[str]:
-    """The id, repeat and score are shown whole. The texts are cut to share the rest of the line."""
+    """The table of some failed cases. The id, repeat and score are shown whole, and the texts are cut to fit."""
     whole = {"id": [case.id for case in cases]}
     if any(case.repeat for case in cases):
         whole["repeat"] = [str(case.repeat) for case in cases]

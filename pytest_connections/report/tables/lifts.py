@@ -182,7 +182,10 @@ def change_in_words(change: Change) -> str:
 
 
 def _counted_twice(cases: Sequence[Case]) -> float:
-    """Where the compile left a predictor as it was, both programs are given one reply, which was bought once."""
+    """The cost of the replies that both programs were given, which was paid only once.
+
+    That happens where the compile left a predictor as it was.
+    """
     uses = Counter(
         (case.repeat, call.request, call.reply, call.seconds, call.cost)
         for case in cases

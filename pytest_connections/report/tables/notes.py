@@ -36,7 +36,7 @@ def caveats(arm: Arm, cases: Sequence[Case]) -> list[str]:
 
 
 def _on_unchecked_judge(arm: Arm, cases: Sequence[Case]) -> Iterator[str]:
-    """A metric that asks a model gives that model's opinion, until people have reviewed some answers."""
+    """A note if a judge model gave verdicts that no person has reviewed, since those are only its opinion."""
     if not arm.judge or (arm.reviews and arm.reviews.has_verdicts):
         return
     predictors = {call.predictor for case in cases for call in case.calls if call.asker is Asker.METRIC}

@@ -165,7 +165,10 @@ def describe_lacking(comparison: Comparison) -> str:
 
 
 def _why_stored_scores_mislead(arm: Arm, rescoring: Rescoring, cases: int) -> str | None:
-    """Stored scores from a stricter metric would make today's look better than they are, and could hide a drop."""
+    """Why the baseline's stored scores cannot be compared with today's, if they cannot.
+
+    Scores from a stricter metric would make today's look better than they are, and could hide a drop.
+    """
     stored = sum(rescoring.stored.values())
     # A judge may give one answer two scores by chance, so only a lopsided count shows that it has become lenient.
     changes = [-1.0] * rescoring.rose + [1.0] * rescoring.fell

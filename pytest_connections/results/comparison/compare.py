@@ -98,7 +98,10 @@ def compare_one(
 
 
 def _with_true_scores(pairing: Pairing) -> list[Case]:
-    """The earlier cases, without any miss whose 0 beats what answers get. Mending it would look like a drop."""
+    """The earlier cases, without the unscored misses if answers can score below 0.
+
+    Such a miss's 0 would beat real answers, so a model that now answers would seem to have got worse.
+    """
     flattered = set(map(id, Mean("score").lacking([*pairing.before, *pairing.after])))
     return [case for case in pairing.before if id(case) not in flattered]
 

@@ -112,7 +112,10 @@ def _measure_for(gate: Gate, arm: Arm) -> Mean:
 
 
 def _why_unfit(cases: Sequence[Case], scores: set[str]) -> str | None:
-    """A sequential test must know the bounds of a score beforehand, and the only ones that we know are 0 and 1."""
+    """Why a sequential test cannot decide these scores, if the cases show a reason.
+
+    The test must know the bounds of a score beforehand, and the only ones that we know are 0 and 1.
+    """
     for case in cases:
         for name in sorted(scores):
             if name in case.ratios:

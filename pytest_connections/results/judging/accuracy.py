@@ -85,7 +85,10 @@ def _obstacle(arm: Arm, sample: ReviewSample) -> str:
 
 
 def _corrected(arm: Arm, population: Sequence[Case], sample: ReviewSample) -> Corrected:
-    """A skipped answer may have been skipped for being hard, so the interval allows for either verdict on each."""
+    """The rate that people would give, estimated from the reviewed sample and the metric's scores.
+
+    A skipped answer may have been skipped for being hard, so the interval allows for either verdict on each.
+    """
     values = [case.scores[arm.headline] for case in population]
     least, most = (min(values), max(values)) if arm.headline in arm.own_scale else (0.0, 1.0)
 

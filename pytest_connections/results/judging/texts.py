@@ -29,7 +29,7 @@ def fields_text(fields: dict[str, Any]) -> str:
 
 
 def _value_text(value: Any) -> str:
-    """A list of records, such as the turns of a conversation, gets a line for each."""
+    """A field's value as text. A list of records, such as the turns of a conversation, gets a line for each."""
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
         return "\n".join(map(_value_text, value))
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
