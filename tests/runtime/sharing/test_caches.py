@@ -37,7 +37,12 @@ def remembering(cache):
 
 def by_question(ask, key=lambda question: question):
     known = {}
-    return lambda self, question: known.get(key(question)) or known.setdefault(key(question), ask(self, question))
+
+    def cached(self, question):
+        known[key(question)] = answer = known.get(key(question)) or ask(self, question)
+        return answer
+
+    return cached
 
 
 def on_disk(ask):
@@ -88,7 +93,8 @@ def test_a_cache_is_fine_for_one_model_and_refused_for_two(play, make):
 @pytest.mark.parametrize("concurrency", [1, 16])
 @pytest.mark.parametrize("make", CACHES.values(), ids=CACHES)
 def test_two_models_in_one_run(play, make, concurrency):
-    run = play(quiz(make()), model=["good", "bad"], concurrency=concurrency)
+    # More examples than are open at once, so that the second model finds the first one's answers in the cache.
+    run = play(quiz(make(), count=80), model=["good", "bad"], concurrency=concurrency)
     assert (run.verdict, "has a cache" in run.reason) == ("failed", True)
 
 
