@@ -1,4 +1,8 @@
-"""DSPy's private code for reaching a provider, one attempt at a time, and what it knows of errors and prices."""
+"""Wraps DSPy's private code for reaching a provider, one attempt at a time, and for reading errors and prices.
+
+DSPy sends a request through an engine: its native one, called lm15, or else LiteLLM. Some of its functions answer only
+about a request, so they are given one that says "Hello". That request is never sent.
+"""
 
 import os
 from dataclasses import replace
@@ -30,7 +34,7 @@ __all__ = [
     "DummyEngine",
     "as_dspy_raises",
     "build_request",
-    "dspy_retries",
+    "dspy_would_retry",
     "embedding_client",
     "embeddings_in",
     "gemini_usage",
@@ -86,10 +90,11 @@ class Backend:
         """Build the engine that DSPy would build, on our transport.
 
         Args:
-            url: `self.url` without its login.
-            basic_auth: That login, as HTTP's basic scheme sends it.
+            url: `self.url` without any "user:password@".
+            basic_auth: That user and password, as HTTP's basic scheme sends them.
             connections: How many connections may be open.
-            old_max_tokens: Whether to send the limit as `max_tokens`, the only spelling that all local servers heed.
+            old_max_tokens: Whether to send the token limit as `max_tokens` in place of `max_completion_tokens`. Only
+                the older name is heeded by all local servers.
         """
         self._transport = Transport(self.deadline, connections, basic_auth)
         self._engine = self._make_engine(url, self._key or self._key_that_dspy_would_miss())
@@ -102,10 +107,14 @@ class Backend:
             adapter = self.adapter
         if old_max_tokens and self.provider == "openai-chat":
             adapter.compat = replace(adapter._compat_partial, max_tokens_field="max_tokens")
-            adapter.__post_init__()
+            adapter.__post_init__()  # This is where the client reads `compat`.
 
     def _key_that_dspy_would_miss(self) -> str | None:
-        """Return a key that was saved with a line break, which no header may hold, or under LiteLLM's name for it."""
+        """Return the API key in the two cases where DSPy would not get it right, and otherwise None.
+
+        A key that was saved with a line break is stripped, since no header may hold one. Azure's key is also looked for
+        under the name that LiteLLM uses.
+        """
         if key := os.environ.get(self.key_variable or ""):
             return key.strip() if key != key.strip() else None
         return os.environ.get("AZURE_API_KEY") if self.provider in ("azure", "azure-chat") else None
@@ -121,7 +130,7 @@ class Backend:
 
     @cached_property
     def adapter(self) -> Any:
-        """DSPy's client for this provider."""
+        """DSPy's client for this provider. lm15 calls it an adapter, but it has nothing to do with `dspy.Adapter`."""
         return self._engine._target(build_request(self._lm, "Hello"))[0]
 
     def check_settings(self) -> None:
@@ -130,11 +139,13 @@ class Backend:
 
     def complete(self, request: lm15.Request, wire_model: str | None = None) -> lm15.Response:
         """Make one attempt at a call. `wire_model` replaces the name that DSPy would send."""
+        # A request's extensions are its provider-specific settings. Some of them make DSPy choose LiteLLM after all.
         if self.is_native and (not request.config.extensions or select_backend(self._lm, request=request).native):
             try:
                 routed = replace(request, model=f"{self.provider}:{wire_model}") if wire_model else request
                 return self._engine.complete(routed)
             except lm15.UnsupportedFeatureError:
+                # If DSPy would hand this request to LiteLLM, so does the last line. Otherwise the error stands.
                 if isinstance(self._engine_for(request), LM15Engine):
                     raise
         return self._engine_for(request).complete(request)
@@ -144,7 +155,10 @@ class Backend:
         return execution._engine(self._lm, execution.prepare(self._lm, request, {}), False)[0]
 
     def exchange_behind(self, error: Exception) -> Exchange:
-        """Return how far this thread's last request got. LiteLLM has its own transport, so there the error tells."""
+        """Return the HTTP status and body, as far as they arrived, of the request that has just raised `error`.
+
+        Our transport keeps them for each thread. LiteLLM does not use it, so for LiteLLM they are read from the error.
+        """
         cause = error.__cause__
         if type(cause).__module__.startswith("litellm"):
             content = getattr(getattr(cause, "response", None), "_content", b"")
@@ -176,7 +190,7 @@ def as_dspy_raises(error: Exception) -> Exception:
     return wrapped
 
 
-def dspy_retries(error: Exception) -> bool:
+def dspy_would_retry(error: Exception) -> bool:
     """Whether DSPy would try a call again after this error."""
     return bool(is_retryable_lm_error(as_dspy_raises(error)))
 

@@ -1,4 +1,4 @@
-"""Makes single calls to models: within the slots and the budget, with retries, and until told to stop."""
+"""Makes single calls to models, with retries, within the run's limits on calls in flight and on cost."""
 
 import threading
 import time
@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from dspy.lm15 import Request, Response
 
-from pytest_connections._dspy.providers import dspy_retries
+from pytest_connections._dspy.providers import dspy_would_retry
 from pytest_connections._util.writing import encodable
 from pytest_connections.lm.budget import NO_RESERVATION, Budget, RemoteBudget
-from pytest_connections.lm.limiter import Limiter, Turn
+from pytest_connections.lm.limiter import Limiter, QueuePlace
 from pytest_connections.lm.notices import Notices
 from pytest_connections.lm.providers import faults
 from pytest_connections.lm.providers.faults import Failure, Fault
@@ -58,25 +58,31 @@ class Caller:
         self._spent = 0.0
         self._lock = threading.Lock()
 
-    def call(self, route: Route, request: Request, size: int, turn: Turn, keep: Callable[[Reply], Reply]) -> Reply:
-        """Call a model until it replies. Raises `NoReply` if the call, the model or the run is given up.
+    def call(
+        self, route: Route, request: Request, size: int, place: QueuePlace, keep: Callable[[Reply], Reply]
+    ) -> Reply:
+        """Call a model, and try again after the provider's faults until it replies.
 
         Args:
             route: The model to call.
             request: What to send.
             size: The request's length in characters.
-            turn: The call's place in the queue for a slot.
+            place: The call's place in the queue for a slot.
             keep: Stores the reply. It runs before the slot is freed, so that `drain` waits for it too.
+
+        Raises:
+            CallFailed: If `Retries` gives up on this call.
+            Stopped: If this model, or the whole run, makes no more calls.
         """
-        asked = time.time()
+        asked_at = time.time()
         retries = Retries(route.health, route.key_variable)
         dspy_retries_left = route.lm.num_retries
         while True:
             self.check_running(route)
-            with self._limiter.slot(route.limit, turn):
+            with self._limiter.slot(route.limit, place):
                 reservation = self._reserve(route, size)
                 try:
-                    reply = _attempt(route, request, asked)
+                    reply = _attempt(route, request, asked_at)
                 except Exception as error:
                     failure = self.diagnose(route, error)
                     self.charge(self._usage_of_failure(route, request, size, error, failure.fault), reservation)
@@ -88,8 +94,9 @@ class Caller:
                 else:
                     self._last_error, wait = None, 0.0
                     try:
-                        # The model's own failure gets the further attempts that DSPy gives it, and no more.
-                        if not (reply.rejected and dspy_retries_left and dspy_retries(reply.error())):
+                        # A rejected reply, such as one that was filtered, is the model's failure and not the
+                        # provider's. It is asked for again only as often as plain DSPy would.
+                        if not (reply.rejected and dspy_retries_left and dspy_would_retry(reply.error())):
                             return keep(reply)
                         dspy_retries_left -= 1
                     finally:
@@ -98,19 +105,28 @@ class Caller:
 
     def call_locally(self, route: Route, request: Request) -> Reply:
         """Call a model that runs in this process, which takes no slot and costs nothing."""
-        reservation = self._reserve(route, 0, expected=0.0)
-        asked = time.time()
+        reservation = self._reserve(route, 0, expected_cost=0.0)
+        asked_at = time.time()
         started = time.thread_time()  # Elapsed time would include the work of other cases.
         try:
-            return Reply(route.send(request), _ONE_CALL, 0.0, time.thread_time() - started, asked)
+            return Reply(route.send(request), _ONE_CALL, 0.0, time.thread_time() - started, asked_at)
         finally:
             self.charge(_ONE_CALL, reservation)
 
-    def try_to_reserve(self, route: Route, size: int, expected: float | None) -> int | None:
-        """Ask the budget once, as `Budget.reserve` describes, and stop the run if the budget is closed."""
+    def try_to_reserve(self, route: Route, size: int, expected_cost: float | None) -> int | None:
+        """Ask the budget once for room for a call. If the budget is closed, stop the run and raise `Stopped`.
+
+        Args:
+            route: The model to call.
+            size: The request's length in characters.
+            expected_cost: In dollars. With None, the budget judges it from the model's calls so far.
+
+        Returns:
+            The number of a reservation, to pass to `charge`, or None if the call has to wait.
+        """
         self.check_running(route)
         try:
-            return self.budget.reserve(route.name, size, expected)
+            return self.budget.reserve(route.name, size, expected_cost)
         except Stopped as stopped:
             raise self.stop(stopped) from None
 
@@ -147,17 +163,17 @@ class Caller:
         return not self._limiter.in_flight
 
     def status(self, under_way: str) -> str:
-        """Return a line of progress, such as "12 calls, $0.0100, 8 in flight". `under_way` is its third part."""
+        """Return a line of progress, such as "12 calls, $0.0100, 8 in flight", where `under_way` is "8 in flight"."""
         spent = f", {dollars(self._spent)}" if self._spent else ""
         trouble = f", retrying after {self._last_error}" if self._last_error else ""
         return f"{counted(self._calls, 'call')}{spent}, {under_way}{trouble}"
 
-    def _reserve(self, route: Route, size: int, expected: float | None = None) -> int:
+    def _reserve(self, route: Route, size: int, expected_cost: float | None = None) -> int:
         """Wait until the budget has room. Of each model's waiting calls, only the first keeps asking."""
-        if (reservation := self.try_to_reserve(route, size, expected)) is not None:
+        if (reservation := self.try_to_reserve(route, size, expected_cost)) is not None:
             return reservation
         with self._budget_queues[route]:
-            while (reservation := self.try_to_reserve(route, size, expected)) is None:
+            while (reservation := self.try_to_reserve(route, size, expected_cost)) is None:
                 self._reservation_freed.wait(_BUDGET_POLL)
                 self._reservation_freed.clear()
         return reservation
@@ -179,8 +195,11 @@ class Caller:
         return self._secrets.scrub(encodable(faults.describe(error)))[:_LONGEST_ERROR]
 
 
-def _attempt(route: Route, request: Request, asked: float) -> Reply:
-    """Send a request once, and tell the route's health and limit how it went. Raises the provider's faults."""
+def _attempt(route: Route, request: Request, asked_at: float) -> Reply:
+    """Send a request once, and record the outcome in the model's health and its own limit on calls in flight.
+
+    An error that is the provider's fault is raised. One that is the model's own failure is returned as a reply.
+    """
     health = route.health
     replies_before = health.replies
     outcome: Response | Exception
@@ -201,4 +220,4 @@ def _attempt(route: Route, request: Request, asked: float) -> Reply:
     seconds = time.monotonic() - started
     health.record_reply()
     route.limit.succeeded(was_slow=seconds > route.deadline / 4)
-    return route.make_reply(request, outcome, asked, seconds)
+    return route.make_reply(request, outcome, asked_at, seconds)

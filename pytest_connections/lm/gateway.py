@@ -16,7 +16,7 @@ from pytest_connections._util.pool import in_a_thread
 from pytest_connections.lm.batch.batch_sender import BatchSender
 from pytest_connections.lm.budget import Budget, RemoteBudget
 from pytest_connections.lm.caller import Caller
-from pytest_connections.lm.limiter import Turn
+from pytest_connections.lm.limiter import QueuePlace
 from pytest_connections.lm.notices import Notices
 from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.providers.embeddings import EmbeddingRoute, vectors_in
@@ -40,12 +40,12 @@ class CallOptions:
     """How one caller's requests are treated.
 
     Attributes:
-        turn: The caller's place in the line for a slot.
+        place: The caller's place in the queue for a slot.
         any_age: Whether stored replies are reused however old they are.
         only_stored: Whether a request that the store cannot answer stops the caller, instead of being sent.
     """
 
-    turn: Turn = field(default_factory=Turn)
+    place: QueuePlace = field(default_factory=QueuePlace)
     any_age: bool = False
     only_stored: bool = False
 
@@ -257,11 +257,11 @@ class Gateway:
             self._notices.note(
                 f"The replies of {route.name} are reused only by `replay`: its engine has no dump_state()."
             )
-            return self._sender.send(route, request, key, options.turn)
+            return self._sender.send(route, request, key, options.place)
         # Of two alike requests at once, the second waits for the claim, and then finds the first's reply in the store.
         claim = stored.claims.claim(key.exact, route.deadline, partial(self._caller.check_running, route))
         with self._sender.waiting(route), claim:
-            return self._reuse(route, key, options) or self._sender.send(route, request, key, options.turn)
+            return self._reuse(route, key, options) or self._sender.send(route, request, key, options.place)
 
 
 def _off_the_main_thread(call: Callable[P, Reply]) -> Callable[P, Reply]:

@@ -60,8 +60,14 @@ class AdaptiveLimit:
 
 
 @dataclass
-class Turn:
-    """Where one case's calls stand in line. A lower priority is served first, and then a lower ticket."""
+class QueuePlace:
+    """Where one case's calls stand in the queue for a slot.
+
+    Attributes:
+        priority: Calls with a lower one are served first.
+        ticket: Among calls of equal priority, a lower one is served first. It is set at the case's first call, and
+            each further call raises it.
+    """
 
     priority: int = 0
     ticket: int | None = None
@@ -90,11 +96,11 @@ class Limiter:
         self._lock = threading.Lock()
 
     @contextmanager
-    def slot(self, model_limit: AdaptiveLimit, turn: Turn) -> Iterator[None]:
+    def slot(self, model_limit: AdaptiveLimit, place: QueuePlace) -> Iterator[None]:
         """Wait for a slot, and for room under the model's own limit, and hold both."""
         arrival = next(self._arrivals)
-        turn.ticket = arrival if turn.ticket is None else turn.ticket + _STRIDE_PER_SLOT * self.slots
-        waiter = _Waiter(turn.priority, turn.ticket, arrival, model_limit, threading.Lock())
+        place.ticket = arrival if place.ticket is None else place.ticket + _STRIDE_PER_SLOT * self.slots
+        waiter = _Waiter(place.priority, place.ticket, arrival, model_limit, threading.Lock())
         waiter.admitted.acquire()
         with self._lock:
             bisect.insort(self._waiting, waiter)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from dspy.lm15 import Request
 
 from pytest_connections.lm.caller import Caller
-from pytest_connections.lm.limiter import Turn
+from pytest_connections.lm.limiter import QueuePlace
 from pytest_connections.lm.notices import Notices
 from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.providers.route import Route
@@ -50,7 +50,7 @@ class Sender:
         """Mark a request that is waiting for its reply."""
         return nullcontext()
 
-    def send(self, route: Route, request: Request, key: RequestKey, turn: Turn) -> Reply:
+    def send(self, route: Route, request: Request, key: RequestKey, place: QueuePlace) -> Reply:
         """Pay for a reply, store it and return it. Raises `NoReply` if there is none to be had."""
         if key.exact in self._keys_in_open_batches and not self._policy.fresh:
             message = (
@@ -58,7 +58,7 @@ class Sender:
                 "(and no --eval-estimate), or pay again with --eval-replies fresh."
             )
             raise self._caller.stop(Stopped(StopCause.STORE, message))
-        return self._caller.call(route, request, key.size, turn, partial(self._keep, route, key))
+        return self._caller.call(route, request, key.size, place, partial(self._keep, route, key))
 
     def status(self) -> str | None:
         """Describe what is under way, if there is more to say than how many calls are in flight."""

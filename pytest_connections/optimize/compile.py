@@ -13,7 +13,7 @@ import dspy
 
 from pytest_connections._util.errors import CompileError, UsageError, UserCodeError
 from pytest_connections._util.pool import Pool
-from pytest_connections.lm.limiter import Turn
+from pytest_connections.lm.limiter import QueuePlace
 from pytest_connections.metrics.scores import Scored, missed
 from pytest_connections.optimize.proposals import count_proposals
 from pytest_connections.optimize.recipe import Optimizer, Recipe
@@ -89,7 +89,7 @@ def submit_job(log: CallLog, pool: Pool, job: Callable[[], Any], priority: int) 
     """Start a job of a compile. Those of a lower `priority` get free threads, and free slots for calls, first."""
 
     def at_priority() -> Any:
-        with log.part(replace(log.options, turn=Turn(priority))), log.gateway.working():
+        with log.part(replace(log.options, place=QueuePlace(priority))), log.gateway.working():
             return job()
 
     return pool.submit(at_priority, priority)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pytest_connections._util.errors import CompileError, UsageError
 from pytest_connections._util.pool import Pool
 from pytest_connections.lm.gateway import CallOptions, Gateway
-from pytest_connections.lm.limiter import Turn
+from pytest_connections.lm.limiter import QueuePlace
 from pytest_connections.optimize import OPTIMIZERS
 from pytest_connections.optimize.choice import best_first
 from pytest_connections.optimize.compile import check_optimizer, compile_program, name_of
@@ -27,7 +27,7 @@ from pytest_connections.snapshots.folder import Snapshots
 from pytest_connections.snapshots.program import SavedProgram
 from pytest_connections.snapshots.source import seen_by, source_id
 
-_FIRST_IN_LINE = Turn(priority=-3)
+_FIRST_IN_LINE = QueuePlace(priority=-3)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""Explains a comparison as text: how the prompt changed, then each flipped case, before beside after."""
+"""Explains a comparison as text: how the prompt changed, and then each example whose score fell or rose (a "flip").
+
+A flip is shown in two columns, with the earlier case on the left.
+"""
 
 import shlex
 import textwrap
@@ -19,8 +22,8 @@ from pytest_connections.results.wording import counted
 COLUMN = 47  # characters, so that two columns fit in a line of 100
 
 
-def hint(comparison: Comparison) -> str:
-    """A sentence on how to see why cases were lost. Empty if none was."""
+def how_to_see_why(comparison: Comparison) -> str:
+    """A sentence that tells the user how to see why examples got worse. Empty if none did."""
     if not comparison.lost:
         return ""
     return "To see why, run with -v or --eval-html, or run: pytest-connections diff " + shlex.quote(
@@ -44,23 +47,26 @@ def flips_text(run: Run, comparison: Comparison, most: int | None = None) -> str
 
 
 def _flip(flip: Flip, arm: Arm) -> Iterator[str]:
+    """The lines for one flip: the example, its two outcomes, and the turns and the call at which they first differ."""
     before, after = flip.before, flip.after
-    yield one_line(
-        f"{after.task} {after.id}, {'now' if arm.is_graded else 'newly'} {arm.outcome(after)}: {question_of(after)}"
-    )
+    adverb = "now" if arm.is_graded else "newly"  # "now score 0.4", but "newly wrong"
+    yield one_line(f"{after.task} {after.id}, {adverb} {arm.outcome(after)}: {question_of(after)}")
     if expected := expected_of(after):
         yield one_line(f"Expected: {expected}")
-    if flip.parting:
-        yield flip.parting
-    sides = [("before", before), ("after", after)]
-    yield from _beside(
-        *([f"{name}: {arm.outcome(case)}, {answer_of(case)}".rstrip(", ")] if case else [] for name, case in sides)
-    )
-    if before and flip.turn is not None:
-        yield from _beside(_turns(before, flip.turn), _turns(after, flip.turn))
-    if before and flip.call is not None:
-        asked = [case.calls[flip.call].request[-1:] for case in (before, after) if flip.call < len(case.calls)]
-        yield from _beside(*(_call(case, flip.call, len(set(asked)) > 1) for case in (before, after)))
+    if flip.where_they_differ:
+        yield flip.where_they_differ
+    yield from _beside(_outcome("before", before, arm), _outcome("after", after, arm))
+    if before and (turn := flip.first_different_turn) is not None:
+        yield from _beside(_turns(before, turn), _turns(after, turn))
+    if before and (call := flip.first_different_call) is not None:
+        last_messages = {case.calls[call].request[-1:] for case in (before, after) if call < len(case.calls)}
+        requests_differ = len(last_messages) > 1
+        yield from _beside(_call(before, call, requests_differ), _call(after, call, requests_differ))
+
+
+def _outcome(side: str, case: Case | None, arm: Arm) -> list[str]:
+    """The head of one column, such as "before: right, Paris". It is empty if the run file lacks that side."""
+    return [f"{side}: {arm.outcome(case)}, {answer_of(case)}".rstrip(", ")] if case else []
 
 
 def _turns(case: Case, start: int) -> list[str]:
@@ -76,7 +82,9 @@ def _call(case: Case, index: int, with_request: bool) -> list[str]:
     lines = ["", f"Call {index + 1}: {call_title(call)}"]
     if with_request:
         request = list(TranscriptCollapser().requests(case.calls))[index]
-        lines += ["sent:", *(f"[{fold}]" if fold else readable(text) for _, text, fold in request), "reply:"]
+        # Text that is not new, such as the instructions, is replaced by a label.
+        sent = [f"[{passage.fold}]" if passage.fold else readable(passage.text) for passage in request]
+        lines += ["sent:", *sent, "reply:"]
     return lines + [readable(text) for _, text in call.reply] + ([call.error] if call.error else [])
 
 

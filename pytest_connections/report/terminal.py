@@ -125,4 +125,4 @@ def _flips(run: Run, verbose: bool) -> Iterator[str]:
     elif losing := [each for each in found if each.lost]:
         worst = max(losing, key=lambda each: (bool(each.regressions), len(each.lost)))
         lost = f"Newly {run.arm(worst.arm).words.failure} for {run.name_of(worst)}: {listed(worst.lost, MOST_FLIPS)}."
-        yield f"{one_line(lost)}\n{one_line(flips.hint(worst))}"
+        yield f"{one_line(lost)}\n{one_line(flips.how_to_see_why(worst))}"

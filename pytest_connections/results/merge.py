@@ -6,16 +6,19 @@ from typing import Any
 
 from pytest_connections.results.run import Arm, ArmId, Check, CheckKind, EvalVerdict, Run, Unrecorded, Usage
 
-_RECORDS = ("arms", "cases", "compiles", "snapshots", "checks", "comparisons")
+# The lists in a `Run` whose items each name a task and a model.
+_FIELDS_NAMING_ARMS = ("arms", "cases", "compiles", "snapshots", "checks", "comparisons")
 
 
 def merge(named_runs: Sequence[tuple[str, Run]]) -> Run:
-    """The runs together, not yet judged. Each comes with the name of its file.
+    """Merge runs, each given with the name of its file, into one. It has no verdict until it is passed to `judge`.
 
-    Parts of an arm that were played in the same way, at the same commit, are pooled. They must add up to all the
-    collected cases, so that a missing shard shows. An arm that is in only one file keeps its selection and its verdict.
+    Parts of an arm that were played in the same way, at the same commit, are pooled. The pooled arm expects every case
+    that was collected, so a missing shard makes the verdict "incomplete". An arm that is in only one file, and is no
+    shard, expects only the cases that were selected there, as with -k.
 
-    Any other arm with the name of an earlier one gets its file's name too, so that unlike things are never pooled.
+    Any other arm with the task and model of an earlier one is renamed, so that unlike things are never pooled: model
+    "m" becomes "m (b.json)", and task "t" under other rules becomes "t-nyt".
     """
     runs: list[Run] = []
     for name, run in named_runs:
@@ -58,7 +61,10 @@ def _arms_in_parts(runs: Sequence[Run]) -> set[ArmId]:
 
 
 def _baseline_checks(runs: Sequence[Run], in_parts: set[ArmId]) -> list[Check]:
-    """The runs' checks against baselines. One on a part says little about the whole, which is then still undecided."""
+    """The runs' checks against baselines.
+
+    A shard's check says little about the whole arm. So the checks of an arm's shards become one that is incomplete.
+    """
     split = {(arm.task, arm.model) for arm in in_parts}
     checks = [check for run in runs for check in run.checks if check.kind is CheckKind.BASELINE]
     on_parts = {(check.task, check.model): check for check in checks if (check.task, check.model) in split}
@@ -108,23 +114,28 @@ def _told_apart(run: Run, name: str, earlier: Sequence[Run]) -> Run:
         model = f"{record.model} ({name})" if (record.task, record.model) in unlike else record.model
         return record.model_copy(update={"task": tasks.get(record.task, record.task), "model": model})
 
-    return run.model_copy(update={kind: list(map(renamed, getattr(run, kind))) for kind in _RECORDS})
+    return run.model_copy(update={kind: list(map(renamed, getattr(run, kind))) for kind in _FIELDS_NAMING_ARMS})
 
 
 def _are_unlike(run: Run, arm: Arm, old_run: Run, old: Arm) -> bool:
-    """Whether two arms of one task and model are neither parts of one arm, nor a source program and its compile."""
+    """Whether two arms of one task and model must be kept apart under different names.
+
+    They may share a name in two cases: they are parts of one arm, or one is the source program and the other was
+    compiled from it.
+    """
     ignored = {"endpoint": None}  # shards may each have a server of their own
     if (arm.rules_id, arm.settings | ignored) != (old.rules_id, old.settings | ignored):
         return True
-    if arm.judge and old.judge and arm.judge != old.judge:  # a shard whose cases all missed has no judge
+    if arm.judge and old.judge and arm.judge != old.judge:  # a shard with no usable answer never called its judge
         return True
     if arm.program is not old.program:
         return False
-    source, old_source = run.source_of(arm), old_run.source_of(old)
-    if (arm.program_id, arm.sample_id, source.commit) != (old.program_id, old.sample_id, old_source.commit):
+    made, old_made = run.source_of(arm), old_run.source_of(old)  # when, and at which commit
+    if (arm.program_id, arm.sample_id, made.commit) != (old.program_id, old.sample_id, old_made.commit):
         return True
+    # Two whole runs stand side by side. One run that is given twice is pooled, so that its cases show as duplicates.
     are_both_whole = arm.selected == arm.collected and old.selected == old.collected
-    return are_both_whole and source.started != old_source.started
+    return are_both_whole and made.started != old_made.started
 
 
 def _common(texts: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from pytest_connections._util.hashing import fingerprint
 from pytest_connections.snapshots import PROGRAM_SUFFIX, PROMPT_SUFFIX
 from pytest_connections.snapshots.decision import Stored
 from pytest_connections.snapshots.messages import messages_sent
-from pytest_connections.snapshots.program import SavedProgram, read_program, staleness
+from pytest_connections.snapshots.program import SavedProgram, read_program, why_stale
 from pytest_connections.snapshots.source import source_id
 from pytest_connections.task import Sample, Task
 
@@ -174,4 +174,4 @@ def _file_name(task: Task, ending: str) -> str:
 
 def stale_message(path: Path) -> str:
     """Tells the user that a snapshot is stale, and what to do about it."""
-    return f"{staleness(path)} Run with --optimize again, or test the source with --eval-program baseline."
+    return f"{why_stale(path)} Run with --optimize again, or test the source with --eval-program baseline."

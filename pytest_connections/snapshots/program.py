@@ -1,4 +1,7 @@
-"""`SavedProgram`, which is a compiled program as data, and how to read one from a snapshot or from DSPy's JSON."""
+"""`SavedProgram`, which is a compiled program as data, and how to read one from a snapshot or from DSPy's JSON.
+
+"The source" is the program as the user's code defines it, before any compile.
+"""
 
 import json
 from collections.abc import Callable
@@ -27,13 +30,13 @@ class SavedProgram(BaseModel):
 
     Attributes:
         task: The name of the task that it was compiled for.
-        rules: The variant of that task, if it has variants.
+        rules: The name of the rules that it was compiled under, if the task is a game that has several.
         model: The model that it was compiled for.
         evidence: How the compile went, for reviewers. It never makes two programs differ.
         predictors: Each predictor's prompt, by the predictor's name.
-        source: The `source_id` of the program that it was compiled from, if that is known.
+        source: A fingerprint (`source_id`) of the source at the time of the compile, if that is known.
         seen: The keys of the examples that it must not be scored on, or None if they are not known.
-        seen_parts: The sketches by which `Seen` recognises near copies of those examples.
+        seen_parts: Hashes that also match near copies of those examples. They are `Seen.sketches`.
     """
 
     task: str = ""
@@ -80,7 +83,11 @@ class SavedProgram(BaseModel):
         return dump_snapshot(self.model_dump(exclude={"predictors"}), self.predictors)
 
     def unseen(self, task: Task, samples: list[Sample]) -> list[Sample]:
-        """The samples that the task's program may be scored on when it has these prompts."""
+        """The samples that the task's program may be scored on when it has these prompts.
+
+        That leaves out those that a compile saw, and those that a prompt gives away.
+        """
+        # A sub-module that was compiled earlier keeps its own prompts, which can give an example away too.
         frozen = {name: each for name, each in every_predictor(task.module).items() if name not in self.predictors}
         prompts = [*self.predictors.values(), *map(prompt_of, frozen.values())]
         unseen = (self.examples_seen | seen_by(task.module)).unseen(task, samples)
@@ -88,7 +95,12 @@ class SavedProgram(BaseModel):
         return [sample for sample in unseen if not is_leaked(sample.example)]
 
     def is_stale(self, program: dspy.Module, rules_text: str) -> bool:
-        """Whether loading this would hide an edit that was made to the source since the compile."""
+        """Whether loading this would hide an edit that was made to the source since the compile.
+
+        Args:
+            program: The source as it is now.
+            rules_text: The wording of the game's rules as it is now, or "" for a task without any.
+        """
         if self.source in (None, source_id(program, rules_text)):
             return False
         # After DSPy's own load(), the program is this one already, and its source cannot be known.
@@ -126,6 +138,7 @@ def load_program(path: Path | str, program: M | Callable[[], M]) -> M:
     """
     source: M = instance_of(program)
     saved = read_unless_stale(Path(path), source)
+    # `source` must stay as it is, for `remember_loading`. So an instance is copied, and a class is called once more.
     loaded: M = saved.applied_to(source) if source is program else saved.load_into(instance_of(program))
     remember_loading(loaded, source, saved.examples_seen)
     return loaded
@@ -143,11 +156,11 @@ def read_unless_stale(path: Path, program: dspy.Module) -> SavedProgram:
     # There is no task here to give the rules' text, so it comes from the program's own `rules` attribute.
     rules_text = getattr(getattr(program, "rules", None), "text", "") if saved.rules else ""
     if saved.is_stale(program, rules_text):
-        raise UsageError(f"{staleness(path)} Run --optimize again.")
+        raise UsageError(f"{why_stale(path)} Run --optimize again.")
     return saved
 
 
-def staleness(path: Path) -> str:
+def why_stale(path: Path) -> str:
     """The sentence that tells the user that a snapshot is stale."""
     return f"{path.name} is stale: the source's instructions, demos, fields or rules have changed since its compile."
 

@@ -1,7 +1,7 @@
 import random
 import threading
 
-from pytest_connections.lm.limiter import AdaptiveLimit, Limiter, Turn
+from pytest_connections.lm.limiter import AdaptiveLimit, Limiter, QueuePlace
 from tests.lm.runs import wait_until
 
 
@@ -37,7 +37,7 @@ def call(limiter, place, then=lambda: None):
 def served(limiter, **places):
     """The order in which calls get the one slot, when all wait for it in the order given."""
     order, threads = [], []
-    with limiter.slot(AdaptiveLimit(1), Turn()):
+    with limiter.slot(AdaptiveLimit(1), QueuePlace()):
         for name, place in places.items():
             threads.append(threading.Thread(target=call, args=(limiter, place, lambda name=name: order.append(name))))
             threads[-1].start()
@@ -48,14 +48,14 @@ def served(limiter, **places):
 
 
 def test_priority_goes_first_and_then_the_case_that_lags():
-    limiter, ahead, lagging = Limiter(1), Turn(), Turn()
+    limiter, ahead, lagging = Limiter(1), QueuePlace(), QueuePlace()
     for place in (ahead, lagging, ahead):
         call(limiter, place)
-    assert served(limiter, ahead=ahead, lagging=lagging, urgent=Turn(-1)) == ["urgent", "lagging", "ahead"]
+    assert served(limiter, ahead=ahead, lagging=lagging, urgent=QueuePlace(-1)) == ["urgent", "lagging", "ahead"]
 
 
 def test_new_cases_cannot_starve_a_long_one():
-    limiter, long = Limiter(1), Turn()
-    for place in [long] * 3 + [Turn() for _ in range(30)]:
+    limiter, long = Limiter(1), QueuePlace()
+    for place in [long] * 3 + [QueuePlace() for _ in range(30)]:
         call(limiter, place)
-    assert served(limiter, new=Turn(), long=long) == ["long", "new"]
+    assert served(limiter, new=QueuePlace(), long=long) == ["long", "new"]

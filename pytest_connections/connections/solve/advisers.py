@@ -1,4 +1,4 @@
-"""Proposes the next group to play, from the words alone or with a model's help."""
+"""Proposes the next group to a person who plays a board with the `solve` command, with or without a language model."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,6 +18,7 @@ class Advice(NamedTuple):
 
 
 Adviser = Callable[[Position], Advice]
+"""Proposes a group, given the board and the guesses so far."""
 
 
 def advise_from_words(position: Position) -> Advice:

@@ -14,7 +14,7 @@ from pytest_connections.metrics.judge import Judge
 from pytest_connections.metrics.judge_task import ReviewedAnswers, judge_task
 from pytest_connections.results.judging.schema import Reviews
 from pytest_connections.snapshots.folder import Snapshots, programs_pattern
-from pytest_connections.snapshots.program import SavedProgram, read_program, staleness
+from pytest_connections.snapshots.program import SavedProgram, read_program, why_stale
 from pytest_connections.storage.reviews import read_reviews
 from pytest_connections.task import Task
 
@@ -65,7 +65,7 @@ def prepare_metric(task: Task, judge_lm: dspy.BaseLM | None, root: Path, nearest
             saved = read_program(file, judge.grader)
             if snapshots.is_stale(saved):
                 advice = f"Run --optimize on {own_task.name} again, or delete the file."
-                return ReviewedTask(task, reviews, stale=f"{staleness(file)} {advice}")
+                return ReviewedTask(task, reviews, stale=f"{why_stale(file)} {advice}")
             compiled = copy.copy(judge)
             compiled.grader = saved.applied_to(judge.grader)
             task = replace(task, metric=compiled)

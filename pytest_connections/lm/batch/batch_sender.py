@@ -17,7 +17,7 @@ from pytest_connections._util.errors import UsageError
 from pytest_connections.lm.batch.queue import BatchQueue
 from pytest_connections.lm.batch.sizing import LIMITS, WaitingRequest
 from pytest_connections.lm.caller import Caller
-from pytest_connections.lm.limiter import Turn
+from pytest_connections.lm.limiter import QueuePlace
 from pytest_connections.lm.notices import Notices
 from pytest_connections.lm.policy import Policy
 from pytest_connections.lm.providers.route import HostedRoute, Route
@@ -89,10 +89,10 @@ class BatchSender(Sender):
     def waiting(self, route: Route) -> AbstractContextManager[None]:
         return self._counting(_Activity.WAITING) if _has_batch_api(route) else super().waiting(route)
 
-    def send(self, route: Route, request: Request, key: RequestKey, turn: Turn) -> Reply:
+    def send(self, route: Route, request: Request, key: RequestKey, place: QueuePlace) -> Reply:
         if not _has_batch_api(route):
             self._notices.warn(f"{route.name} has no batch API, and is called at its full price.")
-            return super().send(route, request, key, turn)
+            return super().send(route, request, key, place)
         self._caller.check_running(route)
         if problem := _why_not_batchable(route, request):
             raise route.health.stop(problem)

@@ -1,12 +1,17 @@
-"""What a user's own server can tell us about the model behind a name: its listing, and a probe of its weights."""
+"""Reads what a user's own server says about the model behind a name: its entry in `/models`, and its reply to a probe.
+
+Such a server can be given new weights under the same name. `lm/store/weights.py` uses these two sources to notice
+that, so that the old model's stored replies are not reused for the new one.
+"""
 
 from typing import Any, NamedTuple
 
 from pytest_connections._util.hashing import fingerprint
 
 # The probe asks for the log probabilities of one token, which change with the slightest change of the weights.
-# It is a plain completion, because many chat templates insert today's date. It is shorter than a block of vLLM's
-# prefix cache, and turns llama.cpp's off, because a cached prompt gives slightly different numbers.
+# It is a plain completion, because many chat templates insert today's date.
+# A cached prompt gives slightly different numbers. So the prompt is too short for vLLM to cache, and `cache_prompt`
+# tells llama.cpp not to cache it.
 PROBE = {
     "prompt": "Question: What should I do next?\nAnswer:",
     "max_tokens": 1,
@@ -23,9 +28,10 @@ class ServedModel(NamedTuple):
     """What is known of the model behind a name.
 
     Attributes:
-        name: The name to send, if the server knows the model only with its prefix.
+        name: The name to send in place of DSPy's, or None if DSPy's will do. DSPy takes the start of
+            "openai/gpt-oss-20b" for a provider and drops it, but a server may list the model under that whole name.
         weights: A fingerprint that changes when the model does, if there is anything to make one from.
-        needs_probe: Whether the fingerprint stays the same when a file is overwritten with new weights.
+        needs_probe: Whether `weights` would miss a model file that was overwritten, so that `PROBE` must be sent too.
     """
 
     name: str | None = None
@@ -67,13 +73,19 @@ def read_probe(completion: Any) -> Reading | None:
 
 
 def _read_entry(entry: dict[str, Any]) -> ServedModel:
-    """Use only the fields that are known to hold still: llama.cpp and vLLM give the present time as `created`."""
+    """Make a fingerprint from a model's entry in the listing, if the server is llama.cpp, vLLM or Ollama.
+
+    Only fields that are known to stay the same between requests are used. llama.cpp and vLLM give the present time as
+    `created`, while Ollama gives the time of the model's last change.
+    """
     name, owner = str(entry.get("id")), entry.get("owned_by")
     if owner == "llamacpp":
         sizes = [(entry.get("meta") or {}).get(key) for key in ("n_vocab", "n_embd", "n_params", "size")]
         return ServedModel(weights=fingerprint(name, sizes), needs_probe=True)
     if owner == "vllm":
         return ServedModel(weights=fingerprint(entry.get("root")), needs_probe=True)
-    if owner == "library" or (":" in name and f"{owner}/" in name):  # Ollama dates a model by its last change.
+    # Ollama's own models are owned by "library", and the others are named "owner/model:tag".
+    is_ollama = owner == "library" or (":" in name and f"{owner}/" in name)
+    if is_ollama:
         return ServedModel(weights=fingerprint(name, entry.get("created")))
     return ServedModel()

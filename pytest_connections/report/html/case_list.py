@@ -85,9 +85,9 @@ def _flip(flip: Flip, comparison: Comparison, case_indexes: dict[int, int]) -> d
         "direction": "worse" if is_worse else "better",
         "before": case_indexes.get(id(flip.before)),
         "against": earlier_side(comparison),
-        "parting": flip.parting,
-        "turn": flip.turn,
-        "call": flip.call,
+        "parting": flip.where_they_differ,
+        "turn": flip.first_different_turn,
+        "call": flip.first_different_call,
     }
 
 

@@ -6,12 +6,17 @@ from enum import Enum, auto
 
 from pytest_connections.results.run import AnyCase, Arm, Case, Source, Unrecorded
 
-MOST_GONE = 1 / 5
-MOST_RELABELLED = 1 / 2
+# A comparison is refused if more than this share of the baseline's examples is no longer in the task's data,
+MAX_SHARE_GONE = 1 / 5
+# or if more than this share of the examples on both sides has to be left out because its labels changed.
+MAX_SHARE_RELABELLED = 1 / 2
 
 
 class Changed(Enum):
-    """The kinds of thing that can differ between two runs of a task."""
+    """The kinds of thing that can differ between two runs of a task.
+
+    `differences` finds the first six in the two arms. The last three are found by diff.py.
+    """
 
     SETTING = auto()
     PROMPT = auto()
@@ -39,33 +44,37 @@ def relabelled(before: Sequence[Case], after: Sequence[AnyCase]) -> set[str]:
 
 
 def why_incomparable(old: Arm, before: Sequence[Case], arm: Arm, after: Sequence[AnyCase], left_out: int) -> str | None:
-    """Why a comparison would mislead, if it would. It reads no score, so it can refuse before play.
+    """Why a comparison with a baseline would mislead, as a clause in which "it" is the baseline. None if it would not.
+
+    No score is read, so a run can be refused before anything is played.
 
     Args:
-        old: The baseline's arm, whose cases are `before`.
+        old: The baseline's arm.
         before: The baseline's cases.
-        arm: Today's arm, whose cases are `after`.
+        arm: Today's arm.
         after: Today's cases, planned or played.
-        left_out: How many examples have other labels now, and no answer that could be scored against those.
+        left_out: How many examples cannot be compared, because their labels have changed and the baseline has no
+            answer that could be scored against the new ones.
     """
     if old.rules != arm.rules:
         return f"it played {arm.task} under the {old.rules} rules, and this run uses {arm.rules}"
     keys = {case.key for case in before}
     gone = keys.difference(arm.data_keys) if arm.data_keys else set()
-    if MOST_GONE * len(keys) < len(gone) < len(keys):
+    if MAX_SHARE_GONE * len(keys) < len(gone) < len(keys):  # if all are gone, the next message says so
+        # An example that the task now lists as one that must succeed is checked apart, and so counts as gone.
         cause = "are gone from the data, or have other inputs" + (", or are now required" if arm.required else "")
         return f"{len(gone)} of its {len(keys)} examples of {arm.task} {cause}"
     shared = keys & {case.key for case in after}
     if not shared:
         cause = "the data has changed" if gone == keys else "check -k, --eval-limit and --eval-seed"
         return f"it shares no example of {arm.task} with this run ({cause})"
-    if left_out > MOST_RELABELLED * len(shared):
+    if left_out > MAX_SHARE_RELABELLED * len(shared):
         return f"{left_out} of the {len(shared)} examples of {arm.task} that it shares have other labels now"
     return None
 
 
 def differences(old: Arm, old_source: Source, arm: Arm, source: Source) -> list[Difference]:
-    """What the two arms record differently about how they were played."""
+    """What differs in how two arms were played. Each comes with the commit and versions of its run, as a `Source`."""
     found = _changed_values(Changed.SETTING, _settings(old), _settings(arm))
     if old.program_id != arm.program_id:
         found.append(Difference(Changed.PROMPT, "the program's instructions or demos"))

@@ -1,6 +1,7 @@
 """A classifier's figures: its confusion matrix, and precision, recall and F1 for each class.
 
-The classes are the true ones among the cases. A miss, or an answer that is no class, counts against its true class.
+Only a class that is the true label of some case gets figures. A case in which the model gave no usable answer, or
+named no such class, lowers the recall of its true class. A case with an error, such as a provider's fault, is left out.
 Where an example has several labels, each of them is a class that the answer either names or does not.
 """
 
@@ -42,7 +43,10 @@ def is_multi_label(cases: Iterable[Case]) -> bool:
 
 
 def is_free_text(cases: Iterable[Case]) -> bool:
-    """Whether the labels are answers rather than classes: over four in five examples have one that no other has."""
+    """Whether the labels are answers rather than classes, that is, whether they hardly ever repeat.
+
+    It is so if more than four in five of the examples share no label with any other example.
+    """
     labels = {case.key: true_labels(case) for case in cases}.values()
     uses = Counter(label for each in labels for label in each)
     alone = sum(bool(each) and all(uses[label] == 1 for label in each) for each in labels)
@@ -50,7 +54,11 @@ def is_free_text(cases: Iterable[Case]) -> bool:
 
 
 def f1_names(arm: Arm, cases: Sequence[Case]) -> list[str]:
-    """The F1 scores that are worth reporting for an arm. Micro F1 says little more than success for a single label."""
+    """The names of the F1 scores to work out for an arm. There are none unless its task is a classifier.
+
+    With one label for each example, micro F1 is nearly the same as the success rate, so it is left out. So is a name
+    that the task declares as a score of its own.
+    """
     if not arm.label or is_free_text(cases):
         return []
     names = [MACRO_F1, MICRO_F1] if is_multi_label(cases) else [MACRO_F1]
