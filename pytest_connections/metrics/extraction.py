@@ -56,11 +56,12 @@ class ExtractionF1:
     ) -> dspy.Prediction | bool:
         """Score one prediction. When an optimizer is looking for demos, say only whether it is wholly right.
 
-        It takes `transcript` so that it is called on a miss too, whose labels then count against the recall.
+        `transcript` is not read. A metric that has this parameter is also called when the model gave no answer, with
+        the prediction None, and that example's labels then count against the recall.
         """
         expected = self._items(example, "example")
         found = Counter[_Item]() if prediction is None else self._items(prediction, "prediction")
-        if trace is not None and pred_name is None:
+        if trace is not None and pred_name is None:  # bootstrapping passes a trace alone, and GEPA a name with it
             return found == expected
         scores = _scores(found, expected)
         for field in sorted({item.field for item in found + expected}):
@@ -79,6 +80,7 @@ class ExtractionF1:
             value = plain(record[field])
             if side == "example" and _is_unparsed_json(value):
                 raise TypeError(f"The example's {field} is JSON text. Parse it with json.loads, to compare its parts.")
+            # If one dict is the whole answer, its fields are reported as `artist`, and not as `slots.artist`.
             is_whole_answer = len(self.fields) == 1 and isinstance(value, dict)
             items.update(self._flattened(value, () if is_whole_answer else (field,)))
         return items

@@ -27,7 +27,7 @@ class JudgeVerdict(dspy.Prediction):
 class Judge(dspy.Module):
     """A metric that shows a model the example and the prediction, and asks for a reason and then a verdict.
 
-    It runs under the task's `judge` model. A reply that cannot be read raises, so the case is an error and not a loss.
+    It runs under the task's `judge` model. If its reply cannot be read it raises, so the case is an error, not a 0.
 
         Judge("The answer is polite and cites the policy.")
         Judge(polite="The answer is polite.", cites="The answer cites the policy.")
@@ -77,7 +77,8 @@ class Grader(dspy.Module):
     def __init__(self, criteria: dict[str, str]) -> None:
         super().__init__()
         self.names = tuple(criteria)
-        # The criteria and the warning describe fields, because an optimizer rewrites the instructions.
+        # The criteria and the `UNTRUSTED` warning go in the fields' descriptions. In the instructions, an optimizer
+        # could rewrite them.
         fields: dict[str, tuple[type, Any]] = {
             "inputs": (str, dspy.InputField(desc="What a program was given.")),
             "expected": (str, dspy.InputField(desc="Reference labels for those inputs, if there are any.")),
@@ -111,5 +112,6 @@ def ask(predictor: dspy.Predict, example: dict[str, str], answers: dict[str, str
     """
     names = "|".join(predictor.signature.fields)
     field_tag = re.compile(rf"<(?=\s*/?\s*(?:{names})\b)", re.IGNORECASE)
+    # DSPy attaches an image or a file wherever a text has its marker, so the marker is broken up in answers.
     texts = example | {name: text.replace("<<CUSTOM-TYPE-", "<< CUSTOM-TYPE-") for name, text in answers.items()}
     return predictor(**{name: field_tag.sub("&lt;", text).replace("[[ ##", "[ [ ##") for name, text in texts.items()})

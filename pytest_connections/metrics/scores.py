@@ -78,6 +78,7 @@ def missed(task: Task, scored: Scored | None = None) -> Scored:
     """The scores of a case in which the model gave no answer. It scores 0, as it does in `dspy.Evaluate`.
 
     Args:
+        task: Declares the other scores, which are 0 too unless the metric gave them.
         scored: What the metric made of the miss, if it was asked. Its named values are kept, as is a score below 0.
     """
     scored = scored or Scored({})

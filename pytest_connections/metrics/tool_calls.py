@@ -94,7 +94,8 @@ def _unmatched(expected: list[_Expected], made: list[ToolCall]) -> tuple[list[_E
 
 
 def _are_in_order(expected: list[_Expected], made: list[ToolCall]) -> bool:
-    later_calls = iter(made)
+    """Whether the expected calls were made in their order, with any others in between."""
+    later_calls = iter(made)  # each search goes on from where the last one ended
     return all(any(map(each.is_met_by, later_calls)) for each in expected)
 
 

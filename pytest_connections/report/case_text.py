@@ -53,7 +53,8 @@ def shown_scores(case: Case) -> dict[str, float]:
 def shown_detail(case: Case) -> dict[str, Any]:
     """The parts of a case's detail that are worth showing.
 
-    A view replaces all of them but sentences, such as feedback. ReAct's history is left out where the calls show it.
+    A case with a view shows only the parts that are plain text, such as feedback, since the view draws the rest.
+    ReAct's history is left out where the calls show it.
     """
     detail = case.detail | {(f"metric's {name}" if name in case.detail else name): v for name, v in case.texts.items()}
     if case.view:

@@ -48,9 +48,8 @@ def report(args: Namespace) -> int:
     try:
         run = run.model_copy(update={"arms": attach(gates, run.arms, run.cases)})
     except UsageError:
-        if (
-            judge(run).verdict is not EvalVerdict.INCOMPLETE
-        ):  # in an incomplete run, the slice may be in a missing shard
+        # In an incomplete run, a gate may match no case only because its slice is in a missing shard.
+        if judge(run).verdict is not EvalVerdict.INCOMPLETE:
             raise
     baselines = read_baselines([_find(path, folder) for path in args.baseline], run.arms, updating=False)
     check_baselines(baselines, run.arms, run.cases, updating=False)

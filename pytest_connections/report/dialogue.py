@@ -41,8 +41,12 @@ def dialogue_of(case: Case) -> Iterator[Said | ToolUse]:
 def tool_uses(case: Case) -> list[list[ToolUse]]:
     """For each of a case's model calls, the tools that were called after it. A dialogue shows its own instead."""
     uses: list[list[ToolUse]] = [[] for _ in case.calls]
-    for each in case.tool_calls if uses and not case.dialogue else ():
-        uses[min(max(each.calls_before, 1), len(uses)) - 1].append(_tool_use(each))
+    if not uses or case.dialogue:
+        return uses
+    for each in case.tool_calls:
+        # A tool that ran before any model call is shown under the first.
+        call_number = min(max(each.calls_before, 1), len(uses))
+        uses[call_number - 1].append(_tool_use(each))
     return uses
 
 

@@ -39,7 +39,10 @@ def render_failures(run: Run, *, width: int, full: bool, run_argument: str = "")
 
 
 def _in_order(arm: Arm, cases: Sequence[Case]) -> list[Case]:
-    return [case for case in cases if case.error is not None] + by_score(cases) if arm.is_graded else failures(cases)
+    """The cases to list. For a graded arm that is all of them: errors first, and then from the lowest score up."""
+    if not arm.is_graded:
+        return failures(cases)
+    return [case for case in cases if case.error is not None] + by_score(cases)
 
 
 def _limit(full: bool) -> int | None:
@@ -83,6 +86,7 @@ def _table(arm: Arm, cases: Sequence[Case], width: int) -> list[str]:
     widths = {name: max(map(len, cells)) for name, cells in columns.items()}
     room = width - 2 * len(columns) - sum(widths[name] for name in columns if name in whole)
     narrowest_first = sorted((name for name in columns if name in texts), key=widths.__getitem__)
+    # Each text column may take an equal share of the room. What a narrow one does not need goes to the wider ones.
     for position, name in enumerate(narrowest_first):
         share = min(widths[name], max(room // (len(narrowest_first) - position), _NARROWEST_COLUMN))
         columns[name] = [shortened(cell, share) for cell in columns[name]]

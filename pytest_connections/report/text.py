@@ -2,8 +2,11 @@
 
 import re
 
+# Control characters but tab and newline, line separators, marks that reverse the text's direction, and lone surrogates.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# GitHub Actions obeys a line of a log that starts with "::", or that holds "##[".
 _WORKFLOW_COMMAND = re.compile(r"^(\s*:)(?=:)|(##)(?=\[)", re.MULTILINE)
+# Markdown's own signs, and what GitHub would turn into a mention, an emoji or a link.
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:(?=\w+:|//)|(?<=www)\.")
 
 

@@ -1,4 +1,4 @@
-"""What an arm's cases show besides their scores: which are missing, which failed, and what a mean one costs."""
+"""What an arm's cases show besides their scores: which are missing, which failed, and what a case costs."""
 
 import math
 from collections import Counter
@@ -8,7 +8,7 @@ from pytest_connections.results.run import Arm, Case, known_sum
 from pytest_connections.results.run.calls import Asker
 from pytest_connections.results.wording import counted
 
-GRADED_SHARE = 0.1  # of a graded arm's cases, the share that counts as its failures
+GRADED_SHARE = 0.1  # a graded arm has no wrong cases, so this share, with the lowest scores, is listed instead
 
 
 def is_partial(arm: Arm, cases: list[Case]) -> bool:

@@ -39,14 +39,14 @@ def shortened(text: str, longest: int = LONGEST) -> str:
 
 
 def question_of(case: Case) -> str:
-    """The example's inputs in one line."""
+    """The example's inputs in one line. A case with a view, such as a puzzle, is known by its answer's rows."""
     if case.view and case.view.answer:
         return _joined([row.label or " ".join(row.tiles) for row in case.view.answer])
     return _joined(case.detail.get("inputs"))
 
 
 def labels_of(case: Case) -> object:
-    """The example's labels. DSPy counts its `id` among them, which is right only if the program predicts an id."""
+    """The example's labels. DSPy takes any `id` field for one, so that is dropped unless the program predicts it."""
     labels, prediction = case.detail.get("expected"), case.detail.get("prediction")
     if not isinstance(labels, dict) or (isinstance(prediction, dict) and "id" in prediction):
         return labels

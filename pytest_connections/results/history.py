@@ -109,6 +109,7 @@ def _step(earlier_points: Sequence[Point], point: Point) -> Step | None:
         changes = list(changes_by_example(headline_of([*before, *point.cases]), before, point.cases).values())
         if 2 * len(changes) < point.rate.examples or earlier.is_biased:
             continue
+        # A two-sided test is made of two one-sided ones, each at half the level.
         p = min(permutation.p_of_drop([sign * change for change in changes], fixed.ALPHA / 2) for sign in (1, -1))
         differences = what_differs(earlier.run, earlier.arm, earlier.cases, point.run, point.arm, point.cases)
         return Step(
@@ -135,6 +136,7 @@ def unstable(points: Sequence[Point]) -> list[Unstable]:
                 outcomes[example][case.success] += 1
                 ids[case.key] = case.id
                 seen.add((example, case.repeat))
+    # An example is unstable if it has had both outcomes under one setup.
     flipping: dict[str, Counter[bool]] = defaultdict(Counter)
     for (_, key, _), counts in outcomes.items():
         if len(counts) == 2:

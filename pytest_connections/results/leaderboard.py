@@ -11,7 +11,7 @@ from pytest_connections.results.stats import fixed, permutation
 
 
 class Rank(StrEnum):
-    """Where a row stands. It is behind if a paired test tells it from the leader, and otherwise within noise."""
+    """Where a row stands. It is behind if a paired test shows it to be worse than the leader, else within noise."""
 
     LEADER = "leader"
     WITHIN_NOISE = "within noise"
@@ -72,7 +72,8 @@ def comparable_tasks(run: Run) -> list[list[str]]:
 def standings(run: Run, *tasks: str, with_sources: bool = False) -> list[Standing]:
     """Rank the arms of some tasks, best first. The list is empty if they share no example.
 
-    A model that played a compiled program is ranked by that alone, unless `with_sources` ranks its source too.
+    A model that played a compiled program is ranked by that alone, unless `with_sources` adds a row for its
+    uncompiled program.
     """
     all_cases = run.cases_by_arm()
     arms = [arm for arm in (run.arms if with_sources else judged_arms(run.arms)) if arm.task in tasks]
@@ -95,10 +96,10 @@ def cheapest_not_behind(ranked: list[Standing]) -> Standing | None:
     shares the 5% among all pairs, so each further model would let a worse one be recommended.
     """
     gaps = [overall_change(each.arm, ranked[0].cases, each.cases) for each in ranked]
-    level = [each for each, gap in zip(ranked, gaps, strict=True) if gap and gap.interval[1] >= 0]
-    if any(each.cost is None for each in level):
+    not_behind = [each for each, gap in zip(ranked, gaps, strict=True) if gap and gap.interval[1] >= 0]
+    if any(each.cost is None for each in not_behind):
         return None
-    return min(level, key=lambda each: (each.cost or 0.0) / len(each.cases))
+    return min(not_behind, key=lambda each: (each.cost or 0.0) / len(each.cases))
 
 
 def overall_change(arm: Arm, before: list[Case], after: list[Case]) -> Change | None:

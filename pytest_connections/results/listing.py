@@ -1,5 +1,8 @@
 """Labelled examples listed in an instruction, a line each: how they are written, and how they are found again.
 
+An optimizer can put labelled examples into a predictor's instructions. They must be found there again, so that the
+program is never scored on them.
+
 A line holds an example's inputs as JSON, so that no text can break out of it, and so that it can be read back.
 """
 
@@ -19,7 +22,8 @@ LISTED_LINE = r'^- ["{].*'
 def listing(examples: Sequence[tuple[Fields, Fields]]) -> str:
     """The text that lists these (inputs, outputs), which are JSON data.
 
-    Where most outputs recur, as classes do, each stands once, above its inputs. Otherwise it follows its inputs.
+    Where most outputs recur, as classes do, each output is a heading above all the inputs that have it. Otherwise each
+    line is `- inputs -> output`.
     """
     groups: dict[str, list[str]] = defaultdict(list)
     for inputs, outputs in examples:
@@ -48,7 +52,7 @@ def as_listed(fields: Fields) -> Any:
 
 
 def _as_answer(outputs: Fields) -> str:
-    """A line of text stands bare, or a model would copy the quotation marks into its answers."""
+    """The outputs as they are listed. One line of text gets no quotes, or a model would copy them into its answers."""
     value = as_listed(outputs)
     return value if isinstance(value, str) and value and value.isprintable() else _as_json(outputs)
 

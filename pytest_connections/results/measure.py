@@ -24,6 +24,7 @@ from pytest_connections.results.stats.measures import (
 Slice = tuple[str, str]  # a name and a value, such as ("year", "2025")
 
 RELIABILITY = r"pass(?P<which>[@^])(?P<tries>[1-9]\d*)"
+"""The pattern of the names pass@k (at least one of k tries succeeds) and pass^k (all of them do)."""
 
 
 @dataclass(frozen=True)

@@ -231,5 +231,5 @@ def _diff(name: str, before: Prompt | None, after: Prompt | None) -> PredictorDi
 
 
 def _missing_from_other(demos: list[Demo], keys: list[str], other_keys: list[str]) -> list[Demo]:
-    """The demos that the other side lacks. One that is given twice counts twice."""
+    """The demos that the other side lacks. One that is given twice counts twice. A demo's key is its JSON text."""
     return [demo for n, demo in enumerate(demos) if keys[: n + 1].count(keys[n]) > other_keys.count(keys[n])]

@@ -68,7 +68,7 @@ def _judge_rerun(run: Run, gaps: list[str], *, is_gated: bool) -> Run:
 
 
 def lifts(run: Run) -> list[Comparison]:
-    """Each compiled program against the baseline program of its model, where the run has both."""
+    """What optimizing gained: each compiled program against the uncompiled one on its model, if the run has both."""
     cases = run.cases_by_arm()
     return compare(
         [
@@ -84,7 +84,7 @@ def _undecided(check: Check) -> Check:
 
 
 def _verdict(run: Run, checks: list[Check], gaps: list[str]) -> tuple[EvalVerdict, str | None]:
-    """The verdict and its reason. A run that is not whole says so, before any check that was made on its part."""
+    """The verdict and its reason. That a run is incomplete comes before any check, which saw only a part of it."""
     if run.unmeasured:
         return EvalVerdict.FAILED, " ".join(run.unmeasured)
     if run.stopped:

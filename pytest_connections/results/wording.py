@@ -52,14 +52,14 @@ def rate_with_interval(rate: float, low: float, high: float) -> str:
     return f"{percent(rate)} ({100 * low:.1f} to {100 * high:.1f})"
 
 
-def changed(change: Change) -> str:
+def change_with_interval(change: Change) -> str:
     """A change with its interval, in percentage points for a rate."""
     write = signed_amount if change.is_count else points
     low, high = change.interval
     return f"{write(change.after - change.before)} ({write(low)} to {write(high)})"
 
 
-def noise(change: Change) -> str:
+def within_or_beyond_noise(change: Change) -> str:
     """ "within noise" if the interval of a change includes zero, and otherwise "beyond noise"."""
     low, high = change.interval
     return "within noise" if low <= 0 <= high else "beyond noise"
@@ -70,15 +70,15 @@ def signed_amount(count: float) -> str:
     return ("-" if count < 0 else "+") + amount(abs(count))
 
 
-def measured(change: Change) -> tuple[str, str]:
+def values_before_and_after(change: Change) -> tuple[str, str]:
     """The values before and after a change, each in its unit."""
     write = amount if change.is_count else percent
     return write(change.before), write(change.after)
 
 
-def moved(change: Change) -> str:
+def change_sentence(change: Change) -> str:
     """A change as a sentence, such as "success fell from 85.0% to 65.0%"."""
-    before, after = measured(change)
+    before, after = values_before_and_after(change)
     return f"{change.label} {'fell' if change.after < change.before else 'rose'} from {before} to {after}"
 
 

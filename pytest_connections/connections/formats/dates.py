@@ -1,4 +1,4 @@
-"""Dates in the spellings of people and spreadsheets. None is guessed."""
+"""Reads dates as people and spreadsheets write them. One that could mean two days is refused, never guessed."""
 
 import datetime
 import re
@@ -29,6 +29,7 @@ class Dates:
 
     def __init__(self, written: Iterable[str]) -> None:
         self._readings = {date: _readings(date) for date in set(written)}
+        # For each pattern of spelling, the orders (such as "dmy") that fit all its dates which have only one meaning.
         self._orders: dict[str, set[str]] = {}
         for date, readings in self._readings.items():
             if len(set(readings.values())) == 1:
@@ -66,10 +67,10 @@ def date_in_name(stem: str) -> datetime.date | None:
 
 
 def _readings(written: str) -> dict[str, datetime.date]:
-    """Each date that the text could mean, by the order of its parts."""
+    """Each date that the text could mean, under the order of its parts: "ymd", "dmy" or "mdy"."""
     with suppress(ValueError):
         return {"ymd": datetime.date.fromisoformat(written)}
-    if re.fullmatch(r"[4-6]\d{4}(\.\d+)?", written):
+    if re.fullmatch(r"[4-6]\d{4}(\.\d+)?", written):  # a spreadsheet's count of days, such as 45446
         return {"ymd": _SPREADSHEET_EPOCH + datetime.timedelta(int(written[:5]))}
     parts = _parts(written)
     readings = {}
@@ -94,5 +95,5 @@ def _parts(written: str) -> list[str]:
 
 
 def _shape(written: str) -> str:
-    """The pattern of a date's spelling. Only dates with the same pattern can settle each other's order."""
+    """The pattern of a date's spelling, such as "9/9/99". Only dates with one pattern settle each other's order."""
     return re.sub(r"[a-z]+", "M", re.sub(r"\d\d?", "9", _NOISE.sub("", fold(written))))

@@ -18,7 +18,8 @@ _COLORS = tuple(Color)
 class Draft:
     """A puzzle as its file gives it: not yet checked, and with its date as written.
 
-    Empty text means that the file gives no such value. `problem` says why it cannot be played, if that is known.
+    Empty text means that the file gives no such value. `place` says where it is in the file, such as "line 12".
+    `problem` says why it cannot be played, if that is known.
     """
 
     place: str
@@ -38,7 +39,7 @@ def text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else ""
 
 
-def detail(fields: Fields, name: str) -> str:
+def optional_text(fields: Fields, name: str) -> str:
     """An optional field as text, where `null`, `n/a` and the like mean none. Not for words: NONE can be one."""
     value = text(fields.get(name))
     return "" if value.lower() in _NO_VALUE else value
@@ -76,7 +77,11 @@ def _as_list(value: object) -> list[object]:
 
 @lru_cache(maxsize=256)
 def colors_of(levels: tuple[str, ...]) -> tuple[Color | None, ...]:
-    """The colours of one puzzle's groups. Numbers count only if they show that they run 0-3 or 1-4."""
+    """The colour of each of one puzzle's groups, from its level, which is a colour's name or a number.
+
+    Some files number the levels 0-3 and others 1-4. So numbers give colours only if they are all different, and there
+    is a 0 or a 4 among them, but not both.
+    """
     numbers = [_level_number(level) for level in levels]
     known = [number for number in numbers if number is not None]
     scale: dict[int | None, Color] = {}

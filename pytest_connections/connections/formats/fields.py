@@ -6,6 +6,7 @@ from typing import Any
 
 from pytest_connections._util.spreadsheet import plain_name
 
+# Names are compared as `plain_name` gives them, so "Game ID" is "gameid".
 # Where a record has several of a field's names, the first one listed wins.
 NAMES = {
     "puzzles": ("puzzles", "games", "connections", "data", "results", "puzzle", "game"),
@@ -47,6 +48,7 @@ def is_row(fields: Fields) -> bool:
 
 @lru_cache(maxsize=256)
 def _find_keys(keys: tuple[str, ...]) -> tuple[list[tuple[str, str]], list[tuple[str, list[str]]]]:
+    """Which of a record's keys holds each field, and which numbered keys together make up each list."""
     written = {plain_name(key): key for key in keys}
     single: dict[str, str] = {}
     for field, names in NAMES.items():

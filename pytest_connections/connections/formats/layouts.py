@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_connections._util.reading import FormatError, Record
 from pytest_connections.connections.formats.dates import looks_like_date
-from pytest_connections.connections.formats.drafts import Draft, colors_of, detail, tags_of, text, words_of
+from pytest_connections.connections.formats.drafts import Draft, colors_of, optional_text, tags_of, text, words_of
 from pytest_connections.connections.formats.fields import Fields, fields_of, is_row
 from pytest_connections.connections.formats.records import LAYOUTS, Located
 from pytest_connections.connections.formats.rows import drafts_from_rows
@@ -14,7 +14,7 @@ from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, Group
 
 
 def find_drafts(documents: list[Record]) -> tuple[list[Draft], list[str]]:
-    """A file's drafts, and the places of the rows that belong to none."""
+    """A file's drafts, and the places (such as "line 12") of the rows that belong to no puzzle."""
     entries = [entry for document in documents for entry in _entries(document, alone=len(documents) == 1)]
     records = [record for _, record in entries]
     if any(_holds_groups(record.data) for record in records):
@@ -29,8 +29,14 @@ def find_drafts(documents: list[Record]) -> tuple[list[Draft], list[str]]:
 
 
 def _entries(document: Record, alone: bool) -> Iterator[tuple[str, Record]]:
-    """The records in a document, each with its key where they are filed by id or date."""
+    """The records in a document, each with the id or date that it is filed under, or else with "".
+
+    Args:
+        document: One row, JSON value or YAML document.
+        alone: Whether it is the file's only one. A list is then always taken apart, even if it is a list of groups.
+    """
     data = document.data
+    # Take off any wrappers, as in {"data": {"puzzles": […]}}.
     while not _holds_groups(data) and isinstance(inner := fields_of(data).get("puzzles"), list | dict):
         if isinstance(inner, dict) and _holds_groups(inner):  # its id and date may be on the wrapper
             inner = {key: value for key, value in data.items() if value is not inner} | inner
@@ -91,6 +97,7 @@ def _is_themes_to_words(data: Any) -> bool:
 
 
 def _groups(value: Any) -> list[Fields]:
+    """The fields of each of a puzzle's groups, whether they come as a list or as a dict by name."""
     if isinstance(value, dict) and len(value) == 1:  # solution: {groups: […]}
         value = fields_of(value).get("groups", value)
     if isinstance(value, dict):
@@ -111,18 +118,18 @@ def _named_group(key: str, value: Any) -> Fields:
 def _draft(record: Record, key: str) -> Draft:
     fields = _puzzle_fields(record.data)
     groups = _groups(fields.get("groups"))
-    levels = [detail(group, "level") or detail(group, "difficulty") for group in groups]
+    levels = [optional_text(group, "level") or optional_text(group, "difficulty") for group in groups]
     if not any(levels) and _is_in_level_order(record.data):
         levels = [str(position) for position in range(len(groups))]
     draft = Draft(
         place=record.place,
-        id=detail(fields, "id"),
-        date=detail(fields, "date"),
+        id=optional_text(fields, "id"),
+        date=optional_text(fields, "date"),
         groups=tuple(
             Group(text(group.get("name")), words_of(group), color)
             for group, color in zip(groups, colors_of(tuple(levels)), strict=True)
         ),
-        difficulty=detail(fields, "difficulty"),
+        difficulty=optional_text(fields, "difficulty"),
         tags=tags_of(fields, *groups),
     )
     if not key:

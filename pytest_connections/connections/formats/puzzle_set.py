@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pytest_connections.connections.puzzle import Puzzle
 from pytest_connections.results.wording import listed
 
-_MOST_LINES = 30
-_LISTED = 10
+_MOST_LINES = 30  # under each heading of the summary
+_LISTED = 10  # the most names in one line
 
 
 @dataclass(frozen=True)

@@ -44,19 +44,20 @@ def read_puzzles(path: Path | str) -> PuzzleSet:
     return PuzzleSet(_with_tags_spelled_alike(list(firsts.values())), skipped, duplicates, ignored_rows)
 
 
-def _completed(first: Puzzle, double: Puzzle) -> Puzzle:
+def _completed(first: Puzzle, later: Puzzle) -> Puzzle:
     """The first copy of a puzzle, with any colours, date, difficulty or tags that only a later copy has."""
-    has_colors = any(group.color for group in first.groups) or not any(group.color for group in double.groups)
+    keeps_its_groups = any(group.color for group in first.groups) or not any(group.color for group in later.groups)
     return Puzzle(
         first.id,
-        first.groups if has_colors else double.groups,
-        first.date or double.date,
-        first.difficulty or double.difficulty,
-        first.tags or double.tags,
+        first.groups if keeps_its_groups else later.groups,
+        first.date or later.date,
+        first.difficulty or later.difficulty,
+        first.tags or later.tags,
     )
 
 
 def _puzzles(drafts: list[Draft], file: Path, first_position: int) -> Iterator[Puzzle | Skipped]:
+    """Checks a file's drafts. One with no id is named by its date, else its file if it is alone, else its position."""
     if all(re.fullmatch(r"(\d+\.0)?", draft.id) for draft in drafts):  # whole numbers, as pandas saves them
         drafts = [replace(draft, id=draft.id.removesuffix(".0")) for draft in drafts]
     dates = Dates(draft.date for draft in drafts)

@@ -18,6 +18,6 @@ Ids, dates and levels are optional."""
 
 
 class Located(dict[str, Any]):
-    """A mapping that knows where it starts."""
+    """A YAML mapping, with the line of the file on which it starts."""
 
     line: int

@@ -11,7 +11,7 @@ from itertools import groupby
 from statistics import mode
 
 from pytest_connections._util.reading import Record
-from pytest_connections.connections.formats.drafts import Draft, colors_of, detail, tags_of, text, words_of
+from pytest_connections.connections.formats.drafts import Draft, colors_of, optional_text, tags_of, text, words_of
 from pytest_connections.connections.formats.fields import Fields, fields_of
 from pytest_connections.connections.puzzle import GROUP_COUNT, GROUP_SIZE, Group, fold
 
@@ -20,6 +20,8 @@ _BOARD_SIZE = GROUP_COUNT * GROUP_SIZE
 
 @dataclass
 class _Row:
+    """One word, or one group. `position` is its index among the rows, and `place` says where it is in the file."""
+
     position: int
     place: str
     id: str
@@ -38,7 +40,11 @@ def drafts_from_rows(records: list[Record]) -> tuple[list[Draft], list[str]]:
         fields = fields_of(data)
         name, words = text(fields.get("name")), words_of(fields)
         if any(words) or fold(name) not in ("", "total", "totals"):
-            id, date, level = detail(fields, "id"), detail(fields, "date"), fold(detail(fields, "level"))
+            id, date, level = (
+                optional_text(fields, "id"),
+                optional_text(fields, "date"),
+                fold(optional_text(fields, "level")),
+            )
             rows.append(_Row(len(rows), place, id, date, name, level, words, fields))
         else:
             ignored.append(place)
@@ -69,6 +75,7 @@ def _split(rows: list[_Row]) -> Iterator[tuple[int, Draft]]:
         yield rows[0].position, _draft(rows)
         return
     unclear: list[_Row] = []
+    # Rows that follow each other in the file have the same difference between their position and their index here.
     for _, neighbours in groupby(enumerate(rows), key=lambda pair: pair[1].position - pair[0]):
         run = [row for _, row in neighbours]
         size = _BOARD_SIZE if len(run[0].words) == 1 else GROUP_COUNT
@@ -88,7 +95,7 @@ def _split(rows: list[_Row]) -> Iterator[tuple[int, Draft]]:
 def _is_one_board(rows: list[_Row]) -> bool:
     """Whether rows are four by four, with no fifth name or repeated level to show that they mix two puzzles."""
     groups = _by_group(rows)
-    levels = [level for level in _levels(groups) if level not in ("", "-1")]
+    levels = [level for level in _levels(groups) if level not in ("", "-1")]  # -1 stands for unknown
     return (
         [sum(len(row.words) for row in group) for group in groups] == [GROUP_SIZE] * GROUP_COUNT
         and len({fold(row.name) for row in rows}) <= GROUP_COUNT
@@ -106,7 +113,7 @@ def _draft(rows: list[_Row]) -> Draft:
             Group(mode(row.name for row in group), tuple(word for row in group for word in row.words), color)
             for group, color in zip(groups, colors_of(_levels(groups)), strict=True)
         ),
-        difficulty=_only({detail(row.fields, "difficulty") for row in rows}),
+        difficulty=_only({optional_text(row.fields, "difficulty") for row in rows}),
         tags=tags_of(*(row.fields for row in rows)),
     )
 
@@ -127,11 +134,11 @@ def _by_group(rows: list[_Row]) -> list[list[_Row]]:
 def _levels(groups: list[list[_Row]]) -> tuple[str, ...]:
     levels = tuple(_only({row.level for row in group}) for group in groups)
     # A difficulty that differs between the groups is their level, not the puzzle's rating.
-    difficulties = tuple(detail(group[0].fields, "difficulty") for group in groups)
+    difficulties = tuple(optional_text(group[0].fields, "difficulty") for group in groups)
     return levels if any(levels) or _only(set(difficulties)) else difficulties
 
 
 def _only(values: set[str]) -> str:
-    """The value on which the rows that have one agree."""
+    """The one value that is not empty, or "" if there are several or none."""
     given = values - {""}
     return given.pop() if len(given) == 1 else ""

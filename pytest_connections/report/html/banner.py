@@ -5,7 +5,7 @@ from pytest_connections.report.tables.notes import caveats, gathered
 from pytest_connections.report.tables.sections import arm_label
 from pytest_connections.results.leaderboard import Rank, Standing, comparable_tasks, standings
 from pytest_connections.results.run import Against, Comparison, Program, Run
-from pytest_connections.results.wording import counted, estimated, measured, noise
+from pytest_connections.results.wording import counted, estimated, values_before_and_after, within_or_beyond_noise
 
 
 def facts(run: Run) -> list[str]:
@@ -32,10 +32,11 @@ def facts(run: Run) -> list[str]:
 def _largest_lift(lifts: list[Comparison], run: Run) -> str:
     lift = max(lifts, key=lambda each: each.changes[0].after - each.changes[0].before)
     overall = lift.changes[0]
-    before, after = measured(overall)
+    before, after = values_before_and_after(overall)
     subject = run.name_of(lift) if overall.score == "success" else f"the mean score of {run.name_of(lift)}"
     among = f" It is the largest lift of {len(lifts)}." if len(lifts) > 1 else ""
-    return f"Optimizing took {subject} from {before} to {after}: {change_in_words(overall)}, {noise(overall)}.{among}"
+    noise = within_or_beyond_noise(overall)
+    return f"Optimizing took {subject} from {before} to {after}: {change_in_words(overall)}, {noise}.{among}"
 
 
 def _leader(ranked: list[Standing], run: Run, *, with_task: bool) -> str:

@@ -12,7 +12,7 @@ from pytest_connections.results.leaderboard import Rank, Standing, standings
 from pytest_connections.results.measure import Estimate, Slice, by_slice, estimate
 from pytest_connections.results.run import Arm, ArmId, Case, Change, Comparison, Run, judged_arms
 from pytest_connections.results.stats.classes import f1_names
-from pytest_connections.results.wording import changed, counted, estimated, measured
+from pytest_connections.results.wording import change_with_interval, counted, estimated, values_before_and_after
 
 MOST_SLICES = 12
 LONGEST_NARROW_LABEL = 20  # a plot with a longer label takes the page's whole width
@@ -229,8 +229,8 @@ def _change_row(arm: Arm, change: Change) -> PlotRow:
         label=change.label,
         value=change.after,
         before=change.before,
-        text=" → ".join(measured(change)),
-        note=("DROP " if change.regressed else "") + changed(change),
+        text=" → ".join(values_before_and_after(change)),
+        note=("DROP " if change.regressed else "") + change_with_interval(change),
         is_drop=change.regressed,
         color=_color(arm, change.score),
     )

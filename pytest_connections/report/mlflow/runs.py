@@ -40,7 +40,7 @@ class LoggingError(Exception):
 
 def log_run(run: Run, uri: str) -> str:
     """Logs the run to the tracking server or database at `uri`, and returns a sentence on what went where."""
-    where = re.sub(r"(?<=://)(?!/).*@|^[^/]*@", "", uri).partition("?")[0]
+    where = re.sub(r"(?<=://)(?!/).*@|^[^/]*@", "", uri).partition("?")[0]  # the URI without any login or settings
     try:
         with _quiet():
             with _environment(_FIRST_CONTACT, as_defaults=True):
@@ -176,7 +176,7 @@ def _reason(error: BaseException, uri: str) -> str:
             text = cause.strerror
         cause = cause.__cause__ or cause.__context__
     for login, setting in re.findall(r"://[^/:]*:(.*)@|(?:password|pwd|token)=([^&]*)", uri, re.IGNORECASE):
-        # Piece by piece, as a parser may have cut it at a character that should have been escaped.
+        # The password is masked piece by piece, as a parser may have cut it at a character that was not escaped.
         pieces = re.split(r"[/?#@:]", f"{login}/{setting}/{unquote(login)}/{unquote(setting)}")
         for piece in sorted(filter(None, pieces), key=len, reverse=True):
             text = text.replace(piece, "***")

@@ -4,7 +4,7 @@ from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.case_facts import cost_per_case
 from pytest_connections.results.leaderboard import Standing, cheapest_not_behind, overall_change, standings
 from pytest_connections.results.run import Program, Run
-from pytest_connections.results.wording import amount, changed, counted, dollars, figure
+from pytest_connections.results.wording import amount, change_with_interval, counted, dollars, figure
 
 MODELS_PER_TABLE = 3  # a column each
 
@@ -52,7 +52,10 @@ def cross_tables(run: Run, task: str) -> list[Table]:
 
 
 def _every_program(run: Run, task: str) -> list[Standing]:
-    """Empty unless several models have played, and one of them played both its programs."""
+    """The ranking of every model's compiled and uncompiled program.
+
+    It is empty unless several models have played, and at least one of them played both its programs.
+    """
     arms = [arm for arm in run.arms if arm.task == task]
     return standings(run, task, with_sources=True) if 1 < len({arm.model for arm in arms}) < len(arms) else []
 
@@ -63,4 +66,4 @@ def _described(standing: Standing, run: Run) -> str:
 
 def _difference(before: Standing, after: Standing) -> str:
     change = overall_change(after.arm, before.cases, after.cases)
-    return changed(change) if change else "-"
+    return change_with_interval(change) if change else "-"

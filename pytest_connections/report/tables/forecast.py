@@ -49,5 +49,6 @@ def _to_pay(forecasts: list[Forecast]) -> str:
     total = known_sum(each.to_pay for each in forecasts)
     if not total:
         return "nothing" if total == 0 else "unknown"
+    # The range's lower end is kept to at least a tenth of the total, so that a wide spread never takes it below 0.
     half = sum((each.to_pay or 0.0) * each.spread for each in forecasts)
     return f"{dollars(total)} ({dollars(max(total / 10, total - half))} to {dollars(total + half)})"

@@ -9,14 +9,14 @@ from pytest_connections.results.measure import estimate
 from pytest_connections.results.run import Against, Change, Comparison, Program, Run
 from pytest_connections.results.stats.classes import MACRO_F1, f1_names
 from pytest_connections.results.wording import (
-    changed,
+    change_with_interval,
     counted,
     dollars,
     duration,
     estimated,
     figure,
-    measured,
     percent,
+    values_before_and_after,
 )
 
 ABOUT_STANDINGS = (
@@ -102,7 +102,7 @@ def against_baselines(run: Run) -> Table | None:
 
 def change_cells(change: Change) -> list[str]:
     """The cells for a change: examples, before, after, and the difference with its interval."""
-    return [str(change.examples), *measured(change), changed(change)]
+    return [str(change.examples), *values_before_and_after(change), change_with_interval(change)]
 
 
 def change_verdict(change: Change, comparison: Comparison) -> str:

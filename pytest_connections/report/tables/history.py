@@ -41,7 +41,8 @@ def table(trend: Trend, *, with_unstable: bool = True) -> Table:
 def commit_of(point: Point) -> str:
     """The short commit of a run, with its mark for changed files, and its branch."""
     commit = point.run.source_of(point.arm).commit
-    return " ".join(filter(None, [commit[:8] + commit[40:], point.run.branch])) or "-"
+    mark = commit[40:]  # whatever follows the 40 digits of the hash
+    return " ".join(filter(None, [commit[:8] + mark, point.run.branch])) or "-"
 
 
 def step_text(point: Point, step: Step | None) -> str:

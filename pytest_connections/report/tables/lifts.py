@@ -9,7 +9,14 @@ from pytest_connections.report.tables.table import Table, TableKind
 from pytest_connections.results.case_facts import cost_per_case, tokens_per_case
 from pytest_connections.results.run import Against, Case, Change, Compile, Program, Run, RunnerUp, known_sum
 from pytest_connections.results.run.calls import Asker
-from pytest_connections.results.wording import changed, counted, dollars, duration, measured, noise
+from pytest_connections.results.wording import (
+    change_with_interval,
+    counted,
+    dollars,
+    duration,
+    values_before_and_after,
+    within_or_beyond_noise,
+)
 
 ABOUT_LIFTS = "Tokens and cost are the program's own, for a mean case, before and after. A judge's are left out."
 SHARED_REPLIES = "A reply that two optimizers both need is bought once, and counts for the one that ran first."
@@ -17,7 +24,10 @@ SHARED_REPLIES = "A reply that two optimizers both need is bought once, and coun
 
 @dataclass(frozen=True)
 class _Lift:
-    """One row: a compiled program against the source. There is no `compile` if the run only played a snapshot."""
+    """One row: a compiled program against the uncompiled one. There is no `compile` if the run only played a snapshot.
+
+    Where several optimizers were tried for one model, each whose program was not chosen is a runner-up.
+    """
 
     name: str
     model: str
@@ -94,9 +104,9 @@ def _lift_row(lift: _Lift) -> list[str]:
     costs = [cost_per_case(lift.before), other.cost_per_case if other else cost_per_case(lift.after)]
     return [
         lift.name,
-        *measured(lift.change),
-        changed(lift.change),
-        noise(lift.change),
+        *values_before_and_after(lift.change),
+        change_with_interval(lift.change),
+        within_or_beyond_noise(lift.change),
         _before_and_after(*("unknown" if count is None else f"{count:,.0f}" for count in tokens)),
         _before_and_after(*map(dollars, costs)),
     ]
@@ -107,6 +117,7 @@ def _before_and_after(before: str, after: str) -> str:
 
 
 def _recipe(lift: _Lift, lifts: Sequence[_Lift]) -> list[str]:
+    """The notes on how a program was compiled: by which optimizer, and on how many examples."""
     if not (compile := lift.compile):
         return []
     sizes = f"{compile.train} training and {compile.validation} validation examples"
@@ -162,10 +173,10 @@ def against_accepted(run: Run, task: str) -> list[str]:
         if each.task != task or each.against is not Against.ACCEPTED_PROGRAM:
             continue
         overall = each.changes[0]
-        before, after = measured(overall)
+        before, after = values_before_and_after(overall)
         lines.append(
             f"On {run.name_of(each)}, the new compile has {after} and the accepted program {before}: "
-            f"{change_in_words(overall)}, {noise(overall)}."
+            f"{change_in_words(overall)}, {within_or_beyond_noise(overall)}."
         )
         held_out = len({case.key for case in run.cases_by_arm()[each.arm]})
         if seen := held_out - overall.examples:
@@ -178,7 +189,7 @@ def against_accepted(run: Run, task: str) -> list[str]:
 
 def change_in_words(change: Change) -> str:
     """A change and its interval for use in a sentence, where that of a rate needs its unit."""
-    return changed(change) if change.is_count else f"{changed(change)} points"
+    return change_with_interval(change) if change.is_count else f"{change_with_interval(change)} points"
 
 
 def _counted_twice(cases: Sequence[Case]) -> float:

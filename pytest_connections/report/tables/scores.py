@@ -48,6 +48,7 @@ def _column(arm: Arm, cases: list[Case]) -> dict[str, str]:
     for name in [*arm.scores, *arm.counts, *(name for name in arm.undeclared if not _is_of_a_field(arm, name))]:
         found = estimate(arm, played, metric_measure(arm, name))
         of_fewer = f" of {found.examples}" if found and found.examples < examples else ""
+        # A count is shown as "mean mistakes", and so is any score whose name another row has taken.
         stands_alone = name in (*arm.scores, *arm.ratios) and name not in column
         column[name if stands_alone else f"mean {name}"] = estimated(found) + of_fewer
 

@@ -63,14 +63,14 @@ def spending(run: Run, *, with_tokens: bool = True) -> str:
 def _of_tasks(run: Run, tasks: list[str], cases: Cases) -> list[Table]:
     """The tables of some comparable tasks.
 
-    The lifts lead if there are any, else the leaderboard, else the results. The leading table carries the caveats, and
-    the others are detail.
+    The lifts lead if there are any, else the leaderboard, else the results. The caveats go under the last table of the
+    leading kind, and the tables of the other two kinds are detail.
     """
     arms = [arm for arm in run.arms if arm.task in tasks]
     if not any(cases[arm.id] for arm in arms):
         return []
     pages = [page for task in tasks for page in _pages([arm for arm in arms if arm.task == task])]
-    gains = [
+    lift_tables = [
         replace(table, notes=table.notes + cheapest.cheapest_note(run, task))
         for task in tasks
         if (table := lifts.lift_table(run, task))
@@ -80,8 +80,9 @@ def _of_tasks(run: Run, tasks: list[str], cases: Cases) -> list[Table]:
     ]
     board = [table] if (table := headlines.leaderboard(run, tasks)) else []
     results = [results_table(run, page, cases) for page in pages]
-    (*leading, last), *others = [kind for kind in (gains, board, results) if kind]
-    detail = [table for kind in others for table in kind]
+    first_kind, *other_kinds = [kind for kind in (lift_tables, board, results) if kind]
+    *leading, last = first_kind
+    detail = [table for kind in other_kinds for table in kind]
     detail += [table for page in pages for table in slice_tables(run, page, cases)]
     for arm in judged_arms(arms):
         detail += [field_table(run, arm, cases[arm.id]), *class_tables(run, arm, cases[arm.id])]

@@ -28,9 +28,9 @@ class Table:
         headers: The name of each column. The first column names the rows.
         rows: A cell for each header.
         notes: What a reader must know to trust the table.
-        kind: A headline answers the run's question, and stands at the top of the page.
+        kind: What it shows. One of the kind `HEADLINE` answers the run's question, and stands at the top of the page.
         is_detail: Whether a short report may leave the table out.
-        legend: How to read the table. Only the page has room for it.
+        legend: How to read the table. Only the HTML page has room for it.
         drops: The indexes of the rows that show a significant drop, for the page to mark.
     """
 

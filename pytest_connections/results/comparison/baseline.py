@@ -170,7 +170,11 @@ def obstacle_to_update(
 
 
 def target_baselines(baselines: Sequence[Baseline], found: Sequence[Match], arm: Arm) -> list[Baseline]:
-    """The files that an update saves an arm to. There are none if a new arm could go into several."""
+    """The files that an update saves an arm to: those that hold its task and model already.
+
+    A new arm goes to one file: one that is yet to be written, else that of the model that it replaces, else one with
+    its task, else any. If that leaves a choice of several, the list is empty.
+    """
     if holding := [each for each in baselines if each.holds(arm)]:
         return holding
     unwritten = [each for each in baselines if not each.run.arms]
@@ -181,7 +185,10 @@ def target_baselines(baselines: Sequence[Baseline], found: Sequence[Match], arm:
 
 
 def _loss(match: Match, cases: Sequence[AnyCase]) -> str | None:
-    """What the baseline has more of than these cases. Examples that are gone from the data do not count."""
+    """What saving these cases over the baseline would lose, such as "3 more examples", or None if nothing.
+
+    Examples that are gone from the data do not count, nor do those that a newly compiled program has seen.
+    """
     arm, before = match.arm, match.before
     old = {case.key for case in before}.intersection(arm.data_keys)
     new = {case.key for case in cases}

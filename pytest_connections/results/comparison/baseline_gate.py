@@ -19,10 +19,10 @@ from pytest_connections.results.comparison.rescored import rescore
 from pytest_connections.results.run import Arm, Check, CheckKind, Comparison, EvalVerdict, Run, judged_arms
 from pytest_connections.results.run.answers import Rescoring
 from pytest_connections.results.stats import fixed, permutation
-from pytest_connections.results.wording import changed, counted, listed, moved
+from pytest_connections.results.wording import change_sentence, change_with_interval, counted, listed
 
 # Once the metric is seen to be more lenient, no more than this share of a baseline may keep its stored scores.
-MOST_STORED = 1 / 5
+MAX_SHARE_NOT_RESCORED = 1 / 5
 
 
 class BaselineGate:
@@ -32,7 +32,8 @@ class BaselineGate:
         run: The run as it was played.
         baselines: At least one baseline.
         margin: The size of a significant drop that still passes.
-        updating: Whether the run is to be saved over the baselines. One that no longer fits is then no failure.
+        updating: Whether the run is to be saved over the baselines. A baseline that can no longer be compared is
+            then no failure.
         accept_drop: Whether a significant drop passes.
     """
 
@@ -101,7 +102,8 @@ class BaselineGate:
                 self._add_check(arm, EvalVerdict.FAILED, f"the baseline {reason}. {how_to_save(path)}")
                 return
             self.notes.append(f"The old baseline {reason}.")
-        # What is left of a baseline cannot pass a run, but a drop that it shows must not be saved over it unasked.
+        # A baseline with a `problem` cannot pass a run. But if the part that can still be compared shows a drop, the
+        # check fails, so that the drop is not saved as the new baseline without --eval-accept-drop.
         if comparison and (comparison.has_failed or not problem):
             self.comparisons.append(comparison)
             self._add_check(arm, *self._outcome(arm, comparison, is_replacing))
@@ -124,7 +126,9 @@ class BaselineGate:
         overall = comparison.changes[0]
         examples = counted(overall.examples, "example")
         if not comparison.has_failed:
-            summary = f"{overall.score} changed by {changed(overall)}{'' if overall.is_count else ' points'}"
+            summary = (
+                f"{overall.score} changed by {change_with_interval(overall)}{'' if overall.is_count else ' points'}"
+            )
             return EvalVerdict.INCOMPLETE if comparison.undecided else EvalVerdict.PASSED, f"{summary} on {examples}"
         drops = describe_drops(comparison) or describe_lacking(comparison)
         if is_replacing and self._accept_drop:
@@ -152,7 +156,7 @@ def describe_drops(comparison: Comparison) -> str:
     drops = [
         f"the judge prefers the baseline's answer in {counted(tally.losses, 'case')}, and the new one in {tally.wins:,}"
         if tally and change.score == PREFERRED
-        else moved(change)
+        else change_sentence(change)
         for change in comparison.regressions
     ]
     return listed(drops, 3)
@@ -172,7 +176,7 @@ def _why_stored_scores_mislead(arm: Arm, rescoring: Rescoring, cases: int) -> st
     stored = sum(rescoring.stored.values())
     # A judge may give one answer two scores by chance, so only a lopsided count shows that it has become lenient.
     changes = [-1.0] * rescoring.rose + [1.0] * rescoring.fell
-    if stored <= MOST_STORED * cases or rescoring.rose <= rescoring.fell:
+    if stored <= MAX_SHARE_NOT_RESCORED * cases or rescoring.rose <= rescoring.fell:
         return None
     if arm.judge and permutation.p_of_drop(changes, fixed.ALPHA) > fixed.ALPHA:
         return None

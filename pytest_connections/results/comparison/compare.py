@@ -73,7 +73,7 @@ def compare_one(
     if not headline.values:
         return None
     watched = [paired(measure, before, after) for measure in _watched(arm, before, after)]
-    wholes = _sliceable(arm, headline)
+    wholes = _sliceable(arm, headline)  # the first is the headline itself
     has_preference = bool(arm.prefer) and pairing.against is Against.BASELINE_RUN
     preferred = [preference.preferred_score(before, after)] if has_preference else []
     ratios = [score for score in watched if score.measure.name in arm.ratios]
@@ -102,8 +102,8 @@ def _with_true_scores(pairing: Pairing) -> list[Case]:
 
     Such a miss's 0 would beat real answers, so a model that now answers would seem to have got worse.
     """
-    flattered = set(map(id, Mean("score").lacking([*pairing.before, *pairing.after])))
-    return [case for case in pairing.before if id(case) not in flattered]
+    unscored = set(map(id, Mean("score").lacking([*pairing.before, *pairing.after])))
+    return [case for case in pairing.before if id(case) not in unscored]
 
 
 def _observed_on_both_sides(pairing: Pairing) -> Arm:
@@ -122,7 +122,7 @@ def _watched(arm: Arm, before: Sequence[Case], after: Sequence[Case]) -> Iterato
 
 
 def _sliceable(arm: Arm, headline: PairedScore) -> list[PairedScore]:
-    """The scores that are also tested in each slice: the headline, and the mean score where it says more."""
+    """The scores that are also tested in each slice: the headline, and `score` if it differs from `success`."""
     if all(case.scores["score"] == case.scores[headline.measure.name] for case in (*headline.before, *headline.after)):
         return [headline]
     return [headline, paired(metric_measure(arm, "score"), headline.before, headline.after)]

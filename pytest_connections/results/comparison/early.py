@@ -1,4 +1,7 @@
-"""`--eval-stop-early`: ends an arm once its gates and its baselines are decided."""
+"""`--eval-stop-early`: ends an arm once its gates and its baselines are decided.
+
+A "look" tests the cases so far, to see whether they decide that already.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -58,7 +61,7 @@ class EarlyStop:
         self._refused: set[ArmId] = set()
 
     def refusal(self, case: Case) -> str | None:
-        """Why its arm cannot be stopped early after all, if this case shows a reason."""
+        """Why the case's arm cannot be stopped early after all, such as a score outside 0 to 1. None if it can."""
         scores = {gate.score for gate, _ in self._gates[case.arm]}
         if case.arm in self._compared:
             scores.add(headline_of([case]))

@@ -13,7 +13,7 @@ from pytest_connections.results.stats.inference import PairedScore
 from pytest_connections.results.stats.measures import Mean
 
 PREFERRED = "answer preferred"  # a gate cannot name a score that has a space, so no task declares this one
-MOST_UNJUDGED = 1 / 5
+MAX_SHARE_UNJUDGED = 1 / 5
 
 
 def preferred_score(before: Sequence[Case], after: Sequence[Case]) -> PairedScore:
@@ -44,7 +44,7 @@ def tally(before: Sequence[Case], after: Sequence[Case]) -> PreferenceTally:
 def why_too_few_judged(before: Sequence[Case], after: Sequence[Case]) -> str | None:
     """Why the preferences are too few to pass a run on, if they are."""
     unjudged, cases = tally(before, after).unjudged, len(paired_cases(before, after))
-    if unjudged <= MOST_UNJUDGED * cases:
+    if unjudged <= MAX_SHARE_UNJUDGED * cases:
         return None
     return (
         f"prefer= needs its answers, and the judge did not see {unjudged:,} of {cases:,}. The file does not hold them, "

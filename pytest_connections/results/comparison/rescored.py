@@ -17,7 +17,14 @@ CasePair = tuple[Case, Case]
 
 
 class _ScoredAgain(NamedTuple):
-    """A baseline's case, today's case, and today's scores for the old answer. A control also has `before_play`."""
+    """An answer from a baseline that today's metric has scored.
+
+    Attributes:
+        old: The baseline's case.
+        new: Today's case of the same example.
+        scores: What today's metric gave the old answer.
+        before_play: What it gave that answer before the program ran, if it was asked then. Such an answer is a control.
+    """
 
     old: Case
     new: Case
@@ -119,7 +126,10 @@ def _reason_to_distrust(pairs: Sequence[CasePair]) -> WhyStored | None:
 
 
 def _has_a_control_with_credit(answers: Sequence[_ScoredAgain]) -> bool:
-    """Whether an old answer earned something by itself. The lowest score, such as 1 of 5, may come for nothing."""
+    """Whether any control got a good score before the program ran, which shows that the metric reads the answer.
+
+    The lowest score seen, such as 1 out of 5, shows nothing, unless the baseline itself never scored higher.
+    """
     lowest = min(each.scores["score"] for each in answers)
     best_stored = max(each.old.scores["score"] for each in answers)
     controls = [each.scores["score"] for each in answers if each.before_play is not None]
@@ -158,6 +168,7 @@ def _change(was: dict[str, float], now: dict[str, float]) -> float:
 
 
 def _moved(stored: Sequence[Case], rescored: Sequence[Case]) -> tuple[float, float] | None:
+    """The baseline's headline score as it was stored and as it is now, or None if the two are the same."""
     if not stored:
         return None
     headline = headline_of([*stored, *rescored])

@@ -31,8 +31,9 @@ def _judge(gate: Gate, arm: Arm, scored: list[Case]) -> tuple[EvalVerdict, str]:
         return _judge_corrected(gate, arm, cases)
     measure = measure_named(arm, gate.score)
     assert measure  # or it would be a misfit
-    # The cases that lack a count are often the very ones that the gate is for, such as an agent that never finished.
-    # A negative threshold shows that the 0 given to a miss is not the worst score, even if no case was answered.
+    # A gate fails if some cases lack its number. They are often the very ones that it is for, such as an agent that
+    # never finished. A miss that the metric did not score counts as lacking under a gate such as score>=-1, because the
+    # 0 that it was given would meet the gate.
     is_met_by_a_miss = gate.score == "score" and gate.bound < 0
     unknown = unscored_misses(scored) if is_met_by_a_miss else measure.lacking(scored)
     if lacking := [case for case in unknown if gate.covers(case)]:

@@ -7,7 +7,7 @@ from statistics import fmean
 from pytest_connections.results.judging.sample import (
     DEFAULT_SAMPLE,
     FEWEST_REVIEWS,
-    Answer,
+    ReviewableAnswer,
     ReviewSample,
     best_sample,
     can_be_reviewed,
@@ -21,24 +21,24 @@ from pytest_connections.results.wording import counted
 
 @dataclass(frozen=True)
 class Accuracy:
-    """An arm's metric, held against people's reviews.
+    """How an arm's metric compares with people's reviews.
 
     Attributes:
         reviewed: Each distinct answer of the arm that has a verdict, leaving out those that the judge was compiled on.
-        agreement: The counts of those. None if there are none, or if the metric is graded and so gives no verdict.
+        agreement: How often the metric and people agree on those. None if there are none, or the metric is graded.
         sample: The random sample that the correction uses, or is waiting for.
         corrected: The corrected rate, if there is one.
         obstacle: Why there is none, and what to do about it.
     """
 
-    reviewed: list[Answer]
+    reviewed: list[ReviewableAnswer]
     agreement: Agreement | None = None
     sample: ReviewSample | None = None
     corrected: Corrected | None = None
     obstacle: str = ""
 
     @property
-    def disagreements(self) -> list[Answer]:
+    def disagreements(self) -> list[ReviewableAnswer]:
         """The answers on which the metric and people differ."""
         return [each for each in self.reviewed if self.agreement and each.case.success != each.passed]
 
@@ -49,14 +49,14 @@ def review_command(size: int = DEFAULT_SAMPLE) -> str:
 
 
 def accuracy(arm: Arm, cases: Sequence[Case]) -> Accuracy:
-    """Holds an arm's cases against the reviews that its run file has."""
+    """Compares the metric's verdicts on an arm's cases with the people's reviews that the run file holds."""
     if arm.reviews is None:
         return Accuracy([], obstacle="the task names no reviews file")
     if not can_be_reviewed(cases):
         return Accuracy([], obstacle="the run file does not hold the cases' inputs and answers")
 
     answers, trained_on = with_reviews(cases, arm.reviews.rows), set(arm.reviews.trained_on)
-    distinct: dict[tuple[str, str], Answer] = {}
+    distinct: dict[tuple[str, str], ReviewableAnswer] = {}
     for answer in answers:
         if (review := answer.review) and review.passed is not None and review.key not in trained_on:
             distinct.setdefault((review.key, review.answer_id), answer)

@@ -19,13 +19,14 @@ from pytest_connections.results.run import Case
 
 DEFAULT_SAMPLE = 50
 FEWEST_REVIEWS = 10
-MOST_SKIPPED = 0.2  # the share of a sample that may be left blank, at the price of a wider interval
+MAX_SHARE_SKIPPED = 0.2  # the share of a sample that may be left blank, at the price of a wider interval
 
-_SEED = 0  # --eval-limit's by default, so that the reviews of a short run are the start of the full run's sample
+# This is --eval-limit's default seed too, so the reviews of a short run are the start of the full run's sample.
+_SEED = 0
 
 
 @dataclass(frozen=True)
-class Answer:
+class ReviewableAnswer:
     """A scored case, with the row of the reviews file that is about its answer, if there is one."""
 
     case: Case
@@ -51,13 +52,14 @@ class ReviewSample:
     Attributes:
         size: The size that was asked for.
         drawn: Its answers, in random order. There are fewer than `size` if the run has fewer.
-        reached: The first of those, as far as reviewers have come. A review that was broken off is a smaller sample.
-        unasked: How many of those were never put to a reviewer, or have changed since their example was reviewed.
+        reached: The start of `drawn`, up to the last example that has a verdict. So a reviewer who stops halfway has
+            still reviewed a random sample, only a smaller one.
+        unasked: How many of `reached` were never put to a reviewer, or have changed since their example was reviewed.
     """
 
     size: int
-    drawn: list[Answer]
-    reached: list[Answer]
+    drawn: list[ReviewableAnswer]
+    reached: list[ReviewableAnswer]
     unasked: int
 
     @cached_property
@@ -78,7 +80,11 @@ class ReviewSample:
     @property
     def is_usable(self) -> bool:
         """Whether it gives a corrected rate: there are enough reviews, and every answer was put to a reviewer."""
-        return not self.unasked and self.reviews >= FEWEST_REVIEWS and self.skipped <= MOST_SKIPPED * len(self.reached)
+        return (
+            not self.unasked
+            and self.reviews >= FEWEST_REVIEWS
+            and self.skipped <= MAX_SHARE_SKIPPED * len(self.reached)
+        )
 
 
 def can_be_reviewed(cases: Iterable[Case]) -> bool:
@@ -94,15 +100,17 @@ def prediction_of(case: Case) -> Any:
     return prediction
 
 
-def with_reviews(cases: Iterable[Case], rows: Iterable[Review]) -> list[Answer]:
+def with_reviews(cases: Iterable[Case], rows: Iterable[Review]) -> list[ReviewableAnswer]:
     """Each scored case with its review, in the examples' random order, and by repeat within an example."""
     # An answer may have a blank row and, further down or up, one with a verdict. The verdict is sorted last, to win.
     by_answer = {(row.key, row.answer_id): row for row in sorted(rows, key=lambda row: row.passed is not None)}
     scored = sorted((c for c in cases if c.error is None), key=lambda case: (fingerprint(_SEED, case.key), case.repeat))
-    return [Answer(case, by_answer.get((case.key, answer_fingerprint(prediction_of(case))))) for case in scored]
+    return [
+        ReviewableAnswer(case, by_answer.get((case.key, answer_fingerprint(prediction_of(case))))) for case in scored
+    ]
 
 
-def draw(answers: Sequence[Answer], size: int, reviews: Reviews) -> ReviewSample:
+def draw(answers: Sequence[ReviewableAnswer], size: int, reviews: Reviews) -> ReviewSample:
     """The sample of this size. It has each example's first answer, since repeats are no new evidence.
 
     The examples that the judge was compiled on are then left out, whatever their answers are now.
@@ -112,7 +120,7 @@ def draw(answers: Sequence[Answer], size: int, reviews: Reviews) -> ReviewSample
         size: How many examples to draw.
         reviews: The task's reviews.
     """
-    first_answers: dict[str, Answer] = {}
+    first_answers: dict[str, ReviewableAnswer] = {}
     for answer in answers:
         first_answers.setdefault(answer.case.key, answer)
     trained_on = set(reviews.trained_on)
@@ -128,7 +136,7 @@ def draw(answers: Sequence[Answer], size: int, reviews: Reviews) -> ReviewSample
     return ReviewSample(size, drawn, drawn[:end], unasked)
 
 
-def best_sample(answers: Sequence[Answer], reviews: Reviews) -> ReviewSample:
+def best_sample(answers: Sequence[ReviewableAnswer], reviews: Reviews) -> ReviewSample:
     """Of the samples that were ever drawn for the file, the largest usable one, or else the nearest to being done."""
     sizes = sorted({row.sample for row in reviews.rows}) or [DEFAULT_SAMPLE]
     samples = [draw(answers, size, reviews) for size in sizes]

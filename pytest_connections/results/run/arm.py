@@ -47,7 +47,7 @@ class Arm(BaseModel, frozen=True):
         rules_id: A fingerprint of their text.
         scores: The scores that the task declares, where higher is better.
         counts: The other numbers that it declares.
-        lower_is_better: The direction of each count that has one.
+        lower_is_better: For each count that declares a direction, True if lower is better and False if higher is.
         label: The field that holds a classifier's class.
         words: What reports call its outcomes.
         colors: The tint of a score in plots.
@@ -55,19 +55,20 @@ class Arm(BaseModel, frozen=True):
         origin: The file that the program was loaded from, if any.
         program_id: A fingerprint of the program's instructions and demos.
         prompt: Those instructions and demos, as text.
-        metric_of: The run's first task that has the very same metric and pass mark.
+        metric_of: The name of the run's first task with the very same metric and pass mark. Tasks must share it
+            to be ranked together.
         judge: The model that the metric runs under, with its settings.
         reviews: People's reviews of the task's answers, if it names a file of them.
         user: The model that plays the user in its conversations, if one does.
         prefer: The criterion by which the judge compares its answers with a baseline's, if it has one.
         data_keys: The key of every example of the task, played or not.
-        former_keys: Today's fingerprints of inputs and labels, under the different ones that older releases gave them.
+        former_keys: Maps the fingerprint that an older release gave to inputs or labels to today's, where they differ.
         sample_id: A fingerprint of the collected cases, which shards have in common.
         collected: How many cases there were before -k, --eval-shard and the like.
         selected: How many there were after.
-        required: How many cases of required examples were selected, which those two counts leave out.
-        is_rerun: Whether those were picked by how they did last time, as --lf does. They are then no fair sample.
-        skipped: How many of those the user skipped.
+        required: How many cases of examples that must succeed were selected. `collected` and `selected` omit them.
+        is_rerun: Whether its cases were picked by how they did last time, as --lf does. That is no fair sample.
+        skipped: How many of the selected cases the user skipped.
         left_out: How many examples were not played because the program has seen them.
         gates: The thresholds that it must meet.
         could_stop_early: Whether its comparison with a baseline was looked at along the way.
@@ -123,7 +124,7 @@ class Arm(BaseModel, frozen=True):
     undeclared: list[str] = []
 
     def observed(self, cases: Sequence[Case]) -> Self:
-        """This arm with what the metric's answers show about its scores.
+        """This arm with `headline`, `own_scale`, `ratios` and `undeclared` worked out from what the metric returned.
 
         Args:
             cases: The cases of the arm's task, on any model. A scale belongs to the metric, so a model that got the

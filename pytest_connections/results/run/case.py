@@ -104,8 +104,9 @@ class Case(BaseModel):
         answer: The prediction in a form that can be scored again, if it has such a form.
         answer_id: A fingerprint of that answer.
         rescored: Today's scores for the baselines' answers to this example, by their `answer_id`.
-        controls: The same from before the program ran. Empty scores mean that the metric raised.
-        preferences: The judge's choice between this answer and each of those, if the task has `prefer`.
+        controls: The scores that some of those answers got before the program ran, which show whether the metric
+            reads more than the answer. Empty scores mean that the metric raised.
+        preferences: The judge's choice between this answer and each baseline's, if the task has `prefer`.
     """
 
     task: str

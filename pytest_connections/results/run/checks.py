@@ -124,7 +124,7 @@ class Comparison(BaseModel, frozen=True):
         gained: The ids of those whose headline score rose.
         undecided: Whether the arm stopped early, for another reason, before this comparison was decided.
         lacking: For each tested number that some of this side's cases lack, how many do.
-        remedy: What the user can do about those.
+        remedy: What the user can do about the cases that lack a number.
         differences: What differs in how the two sides were played.
         unrecorded: What one side does not record, and so may differ unseen.
         rescoring: How the baseline's side was scored.

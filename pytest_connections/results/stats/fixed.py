@@ -22,9 +22,9 @@ def wilson(rates: Sequence[float]) -> Interval:
 def graded_interval(values: Sequence[float], low: float = 0.0, high: float = 1.0) -> Interval:
     """The 95% interval of the mean of scores that lie anywhere from `low` to `high`.
 
-    Wilson's interval assumes that every value is at one end or the other. Graded scores vary less, so here each counts
-    as that many more trials. Their variance is taken with one value added at each end, so that a few scores that
-    happen to agree are not taken for certainty.
+    Wilson's interval assumes that every value is at one end or the other. Graded scores vary less, so each counts
+    as several trials: with a quarter of the variance, as four. Their variance is taken with one value added at each
+    end, so that a few scores that happen to agree are not taken for certainty.
     """
     rates = [min(1.0, max(0.0, (value - low) / (high - low))) for value in values]
     padded = [*rates, 0.0, 1.0]

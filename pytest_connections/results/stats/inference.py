@@ -13,8 +13,9 @@ from pytest_connections.results.run import Arm, Case, Change, EvalVerdict
 from pytest_connections.results.stats import fixed, sequential
 from pytest_connections.results.stats.measures import Mean, Measure, PairedTest, Unit
 
-# The part of a comparison's alpha that the early looks may use, out of the headline's half. All of that half would stop
-# a large drop a seventh sooner, but cost over twice as much power on small ones.
+# A "look" is a test of the cases so far, made while the arm is still playing. This is the share of a comparison's alpha
+# that the looks may use. It comes out of the 0.5 that the headline score has. Using all 0.5 would stop a large drop a
+# seventh sooner, but cost over twice as much power on small ones.
 EARLY_SHARE = 0.3
 
 
@@ -70,7 +71,10 @@ class Findings(NamedTuple):
 
 
 class FixedSample:
-    """For an arm whose cases were chosen beforehand and all played."""
+    """The usual statistics, for an arm whose cases were chosen beforehand and all played.
+
+    It is also the interface of the two classes below, which replace what early stopping makes untrue.
+    """
 
     def interval(self, measure: Measure, cases: Sequence[Case]) -> fixed.Interval | None:
         """The 95% interval of a measure of these cases, if it has one."""
@@ -104,7 +108,7 @@ class FinishedAfterLooks(FixedSample):
 
     def _test_headline(self, score: PairedScore, share: float, alpha: float, margin: float) -> PairedTest:
         mean = score.measure
-        if not is_mean_rate(mean):  # the looks were refused
+        if not is_mean_rate(mean):  # no look could be taken at such a score
             return super()._test_headline(score, share, alpha, margin)
         differences = mean.differences(score.before, score.after)
         return PairedTest(

@@ -101,8 +101,8 @@ class Mean(Measure):
     """The mean over the examples of one of the metric's numbers. An example's repeats are averaged first.
 
     Args:
-        is_score: Whether it is a score rather than a count. A miss has every score, as 0, so a case that lacks one
-            is an example to which it does not apply. A score also has an interval.
+        is_score: Whether it is a score rather than a count. Only a score has an interval. A case without a count is
+            a gap in the data. A case without a score is not: even a miss gets a 0, so that score does not apply to it.
     """
 
     is_score: bool = True

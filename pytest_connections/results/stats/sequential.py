@@ -15,9 +15,10 @@ from typing import Any
 from pytest_connections.results.stats.fixed import ALPHA, Interval
 from pytest_connections.results.stats.permutation import as_whole_steps, sampled_chance, sum_with_ties
 
-# The stake is divided among these shares. Large ones find a large drop soonest, and small ones suit a noisy model.
+# The stake is split equally among four bettors, and each bets one of these shares of its money on every example.
+# Large bets find a large drop soonest, and small ones suit a noisy model.
 BETS = (0.25, 0.5, 0.7, 0.85)
-# A change of d multiplies a share by exp(-tilt * d) / cosh(tilt * d), which for a whole loss is 1 + bet.
+# A change of d multiplies a bettor's money by exp(-tilt * d) / cosh(tilt * d), which for d = -1 is 1 + bet.
 _TILTS = [math.atanh(bet) for bet in BETS]
 
 
