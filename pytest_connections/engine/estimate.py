@@ -19,7 +19,7 @@ from pytest_connections.optimize.split import shuffled
 from pytest_connections.results.run import Case, Program, Run, known_sum
 from pytest_connections.results.run.calls import Asker, Call
 from pytest_connections.results.run.forecast import Forecast, JobEstimate
-from pytest_connections.runtime.call_log import under_test
+from pytest_connections.runtime.call_log import CallLog, under_test
 
 _PILOT_SHARE = 0.08
 _SMALLEST_PILOT, _LARGEST_PILOT = 8, 50
@@ -85,6 +85,14 @@ class _Pilot:
             seconds=per_case * sum(call.seconds or 0.0 for call in self._calls),
         )
 
+    def of_the_metric(self) -> "_Pilot":
+        """The same cases with only the calls that their metric made."""
+        cases = []
+        for case in self.cases:
+            calls = [call for call in case.calls if call.asker is Asker.METRIC]
+            cases.append(case.model_copy(update={"calls": calls}))
+        return _Pilot(cases)
+
     def proposal(self) -> _Work:
         """The work of one call that proposes an instruction."""
         read = _PROPOSER_TOKENS + _PROPOSER_DEMOS * self._demo_tokens()
@@ -139,6 +147,7 @@ class _Pilot:
 def with_estimate(
     run: Run,
     jobs: list[Job],
+    logs: Mapping[Job, CallLog],
     helper_cases: Sequence[Case],
     test_calls: list[Call],
     optimizers: Mapping[Variant, Sequence[Any]],
@@ -149,6 +158,7 @@ def with_estimate(
     Args:
         run: What was played.
         jobs: All that the whole run would play.
+        logs: The calls of the jobs beyond the pilot, as far as their replies were stored.
         helper_cases: The results of `pilot_of_helpers`.
         test_calls: The calls that the played cases' own tests made.
         optimizers: The optimizers of each variant that would be compiled.
@@ -162,18 +172,22 @@ def with_estimate(
 
     forecasts, notes = [], []
     for variant in dict.fromkeys(job.variant for job in jobs):
-        results = [played.get(job.planned.play) for job in jobs if job.variant is variant]
-        done = [case for case in results if case]
-        left = len(results) - len(done)
+        own_jobs = [job for job in jobs if job.variant is variant]
+        done = [played[job.planned.play] for job in own_jobs if job.planned.play in played]
+        left = [job for job in own_jobs if job.planned.play not in played]
         if chosen := optimizers.get(variant):
-            more_forecasts, more_notes = _optimizing_forecasts(variant, chosen, pilots, left, config)
+            more_forecasts, more_notes = _optimizing_forecasts(variant, chosen, pilots, len(left), config)
             forecasts += more_forecasts
             notes += more_notes
         else:
             pilot = pilots[variant.task.name, variant.id.model]
             phase = f"held out, {variant.program}" if config.optimize else "eval"
             paid = known_sum(cost for case in done for cost in (case.cost, case.metric_cost, case.user_cost))
-            forecasts.append(_forecast(variant, phase, pilot.play(), left, pilot.spread(left), config, paid))
+            answered = [logs[job] for job in left if job in logs and _has_stored_answer(logs[job])]
+            plays = len(left) - len(answered)
+            forecasts.append(_forecast(variant, phase, pilot.play(), plays, pilot.spread(plays), config, paid))
+            if answered:
+                forecasts.append(_scoring_forecast(variant, pilot, answered, config))
     if test_calls:
         # All these calls count as one play, which is repeated in proportion to the cases that are left.
         work = _Pilot([run.cases[0].model_copy(update={"calls": test_calls})]).play()
@@ -195,6 +209,21 @@ def _pilots(cases: Iterable[Case | None]) -> dict[tuple[str, str], _Pilot]:
         if case and case.error is None:
             groups[case.task, case.model].append(case)
     return {task_and_model: _Pilot(group) for task_and_model, group in groups.items()}
+
+
+def _has_stored_answer(log: CallLog) -> bool:
+    """Whether stored replies took the program to its answer, so that only the metric's calls are left to pay."""
+    calls = [call for call in log.calls if call.asker is not Asker.METRIC]
+    return bool(calls) and all(call.reply for call in calls)
+
+
+def _scoring_forecast(variant: Variant, pilot: _Pilot, answered: Sequence[CallLog], config: Config) -> Forecast:
+    """Return the forecast for judging answers that are already paid for, as after an edit of the judge."""
+    scoring = pilot.of_the_metric()
+    calls = [call for log in answered for call in log.calls if call.asker is not Asker.METRIC]
+    paid = known_sum(call.reply.cost for call in calls if call.reply)
+    plays = len(answered)
+    return _forecast(variant, "judging stored answers", scoring.play(), plays, scoring.spread(plays), config, paid)
 
 
 def _optimizing_forecasts(

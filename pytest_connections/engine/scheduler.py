@@ -45,6 +45,9 @@ class Scheduler:
         old_answers: The baselines' answers, which each job scores along with its own.
         may_stop: Whether the run may be cut short, as by `-x`.
         only_free: Whether paid models are refused, as under a bare `pytest`.
+
+    Attributes:
+        logs_beyond_the_pilot: In an estimate, the calls of each job that may use only stored replies.
     """
 
     def __init__(
@@ -68,6 +71,7 @@ class Scheduler:
         self._may_stop = (may_stop or config.stop_early) and not config.batch
         self._only_free = only_free
         self._only_stored = beyond_the_pilot(jobs, config) if config.estimate else frozenset()
+        self.logs_beyond_the_pilot: dict[Job, CallLog] = {}
         self._open: dict[Job, Future[CaseResult]] = {}
         self._abandoned: dict[Variant, threading.Event] = defaultdict(threading.Event)
         self._asked_for: set[Job] = set()
@@ -178,6 +182,8 @@ class Scheduler:
         options = CallOptions(any_age=self._compiles.accepts_reviewed(variant), only_stored=job in self._only_stored)
         abandoned = self._abandoned[variant]
         log = CallLog(self._gateway, variant.lm, variant.judge, job.planned.repeat, options, self._only_free, abandoned)
+        if options.only_stored:
+            self.logs_beyond_the_pilot[job] = log
         return partial(play_case, job, runner, log, self._old_answers.get(job.planned.play))
 
     def _count_when_done(self, play: Future[CaseResult]) -> Future[CaseResult]:

@@ -187,7 +187,8 @@ class Session:
         if self._config.estimate:
             helpers = [case for cases in self._compiles.side_cases.values() for case in cases]
             others = transcript(self._calls_for_each_case.calls)
-            run = with_estimate(run, self._jobs, helpers, others, self._compiles.optimizers(), self._config)
+            logs, optimizers = self._scheduler.logs_beyond_the_pilot, self._compiles.optimizers()
+            run = with_estimate(run, self._jobs, logs, helpers, others, optimizers, self._config)
         else:
             run = self._compiles.settle(run)
         return self.collector.finish(resume, run)

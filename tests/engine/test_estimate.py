@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_connections import Connections
-from tests.engine.programs import quiz
+from pytest_connections import Connections, Judge
+from tests.engine.programs import quiz, right_answers
+from tests.simulated.player import tagged
 
 
 def test_an_eval_is_foreseen_from_a_pilot_that_the_real_run_reuses(play, provider):
@@ -32,3 +33,15 @@ def test_an_unknown_price_gives_calls_and_no_cost(play, quizzed):
     quizzed.cost_per_call = None
     run = play(quiz(count=30), estimate=True)
     assert (run.estimate.cost, run.estimate.forecasts[0].calls, "price=" in str(run)) == (None, 22, True)
+
+
+def test_stored_answers_that_a_new_judge_must_read_are_not_counted_again(play, provider):
+    verdict = tagged(reason="It is.", passes=True)
+    provider.respond = lambda messages: verdict if "`reason`" in messages[0]["content"] else right_answers(messages)
+    play(quiz(count=30), limit=20)
+    judged = quiz(count=30, metric=Judge("The answer is right."), judge="judge")
+    estimate = play(judged, estimate=True).estimate
+    real = play(judged)
+    assert {each.phase: each.calls for each in estimate.forecasts} == {"eval": 20, "judging stored answers": 12}
+    assert estimate.to_pay == pytest.approx(real.usage.cost)
+    assert estimate.cost == pytest.approx(sum(case.cost + case.metric_cost for case in real.cases))
