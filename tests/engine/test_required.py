@@ -65,8 +65,12 @@ def test_one_that_errors_never_passes(play, provider):
     assert (run.verdict, "1 case errored or not played" in run.reason) == ("incomplete", True)
 
 
-def test_a_graded_metric_needs_a_pass_mark(play):
-    assert "give the task a pass_mark" in play(incidents(RIGHT, metric=lambda example, prediction: 0.9)).reason
+def test_a_graded_metric_with_no_pass_mark_stops_the_run_at_its_first_case(play, provider):
+    graded = {"metric": lambda example, prediction: 0.9}
+    run = play(incidents(RIGHT, count=300, **graded), concurrency=1)
+    assert (run.verdict, run.reason.count("give the task a pass_mark")) == ("failed", 1)
+    assert provider.received < 100
+    assert play(incidents(RIGHT, pass_mark=0.5, **graded)).verdict == "passed"
 
 
 @pytest.mark.parametrize("fields", [{}, {"split": "part"}])

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections.results.gates.gate import Gate
+from pytest_connections.results.gates.required import NEEDS_A_PASS_MARK
 from pytest_connections.results.judging.schema import CORRECTED
 from pytest_connections.results.measure import by_slice, measure_named, measures
 from pytest_connections.results.run import AnyCase, Arm, ArmId, Case, PlannedCase, by_arm, judged_arms
@@ -73,7 +74,9 @@ def is_on_corrected_rate(gate: Gate, arm: Arm) -> bool:
 
 
 def misfit_shown_by(case: Case, arm: Arm) -> str | None:
-    """Why one of an arm's gates cannot be judged, if this case shows it. The run can then stop spending."""
+    """Why an arm's gates or required examples cannot be judged, if this case shows it. The run can then stop."""
+    if arm.required and case.is_graded:
+        return f"The required examples of {arm.task} must succeed, but {NEEDS_A_PASS_MARK}."
     observed = arm.observed([case])
     if observed is arm:
         return None

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pytest_connections.results.run import Arm, Case, Check, CheckKind, EvalVerdict, Run, judged_arms
 from pytest_connections.results.wording import counted, listed
 
+NEEDS_A_PASS_MARK = "the metric gives only a score, so give the task a pass_mark that says what is enough"
+
 
 def required_checks(run: Run) -> list[Check]:
     """A check for each judged arm that has required examples."""
@@ -26,10 +28,7 @@ def _outcome(arm: Arm, cases: Sequence[Case]) -> tuple[EvalVerdict, str]:
     if failed := {case.key: case.id for case in cases if case.success is False}:
         return EvalVerdict.FAILED, f"{len(failed):,} of {examples:,} failed: {listed(list(failed.values()), 50)}"
     if any(case.is_graded for case in cases):
-        return (
-            EvalVerdict.FAILED,
-            "the metric gives only a score, so give the task a pass_mark that says what is enough",
-        )
+        return EvalVerdict.FAILED, NEEDS_A_PASS_MARK
     if unscored := max(0, arm.required - sum(case.error is None for case in cases)):
         return EvalVerdict.INCOMPLETE, f"{counted(unscored, 'case')} errored or not played"
     return EvalVerdict.PASSED, f"{examples:,} of {examples:,} succeeded"
