@@ -8,6 +8,7 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections.metrics.judge import PASSES, Judge, JudgeVerdict, example_texts
+from pytest_connections.results.judging.accuracy import review_command
 from pytest_connections.storage.reviews import read_rows
 from pytest_connections.task import Task
 from pytest_connections.task.kind import Kind
@@ -29,6 +30,19 @@ class ReviewedAnswers(Kind):
     def identify(self, example: dspy.Example) -> tuple[str, str]:
         """The example's id, and a key made from the answer that was reviewed."""
         return example["id"], fingerprint(*self.reviews[example["id"]])
+
+
+class _JudgeTask(Task):
+    """A judge's own task. It is made before there is any review, so only playing it without one is refused."""
+
+    def check(self) -> None:
+        """Raise `UsageError` if no answer has been reviewed yet, or if the task could not be played."""
+        if not self.samples:
+            raise UsageError(
+                f"The examples of {self.name} are reviewed answers, and no answer has a verdict yet. "
+                f"Play the judged task, and then run: {review_command()}"
+            )
+        super().check()
 
 
 def judge_task(task: Task, **options: Any) -> Task:
@@ -60,7 +74,7 @@ def judge_task(task: Task, **options: Any) -> Task:
             )
     # A review has no reason in the judge's form, so it cannot be a demo as it stands.
     defaults: dict[str, Any] = {"label": PASSES, "labeled_demos": 0, "kind": ReviewedAnswers(reviews)}
-    return Task(f"{task.name}-judge", task.metric.grader, examples, agrees_with_review, **defaults | options)
+    return _JudgeTask(f"{task.name}-judge", task.metric.grader, examples, agrees_with_review, **defaults | options)
 
 
 def agrees_with_review(example: dspy.Example, prediction: dspy.Prediction, *_: Any) -> dspy.Prediction:

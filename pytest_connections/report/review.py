@@ -48,6 +48,11 @@ def review_run(run: Run, root: Path, *, size: int, as_sheet: bool, task: str | N
         raise UsageError(
             "This file does not hold the cases' inputs and answers. Review the run itself, not a baseline."
         )
+    if any(arm.is_rerun for arm in arms):
+        raise UsageError(
+            "This run replayed only some cases, picked by how they did last time, so it has no random sample. "
+            "Play the task without --lf or --sw, or name an earlier run that `pytest-connections history` lists."
+        )
     for name in dict.fromkeys(arm.task for arm in arms):
         its_arms = [arm for arm in arms if arm.task == name]
         named = its_arms[0].reviews

@@ -12,6 +12,7 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.reading import FormatError, Record, errors_naming, parse_json, read_text
 from pytest_connections._util.spreadsheet import keys_for_columns, read_sheet
+from pytest_connections.results.gist import shortened
 from pytest_connections.task.cells import CellConverter, is_blank
 from pytest_connections.task.declared import DeclaredFields, declared_fields
 
@@ -93,7 +94,9 @@ class _ExampleMaker:
         if isinstance(row, dspy.Example):
             return row
         if not isinstance(row, Mapping):
-            raise FormatError(place, f"an example must be a dict of its fields, and this is {row!r:.60}.")
+            raise FormatError(
+                place, f"an example must be a dict of its fields, and this is {shortened(repr(row), 60)}."
+            )
         cells = dict(zip(keys_for_columns(list(map(str, row)), self.known, place), row.values(), strict=True))
         if missing := [name for name in self.required if name not in cells]:
             raise FormatError(place, f"it has no {missing[0]}. Its fields are {', '.join(cells) or 'none'}.")
@@ -119,7 +122,8 @@ class _ExampleMaker:
                 return None
             is_free = name not in (*self.required, *self._declared.optional)
             advice = " To keep the column as it is, give it a name that the program does not use." if is_free else ""
-            problem = f"its {name}, {cell!r:.60}, does not fit the program's type for that field: {error}.{advice}"
+            quoted = shortened(repr(cell), 60)
+            problem = f"its {name}, {quoted}, does not fit the program's type for that field: {error}.{advice}"
             raise FormatError(place, problem) from None
 
 

@@ -243,3 +243,19 @@ def test_a_judge_that_likes_the_first_finds_no_change_and_one_that_cannot_be_rea
 def test_a_judges_task_needs_a_judge_and_reviews(support, change, message):
     with pytest.raises(ValueError, match=message):
         judge_task(replace(support, **change))
+
+
+def test_a_judges_task_says_how_to_get_its_first_review(play, support):
+    unreviewed = judge_task(support)  # a file that holds both tasks must still import
+    with pytest.raises(ValueError, match=r"no answer has a verdict yet.*pytest-connections review"):
+        play(unreviewed, model=JUDGE)
+
+
+def test_a_rerun_of_the_failures_is_not_offered_as_a_random_sample(play, support, capsys):
+    play(support, json="run.json")
+    run = json.loads(Path("run.json").read_text(encoding="utf-8"))
+    run["arms"][0]["is_rerun"] = True
+    Path("run.json").write_text(json.dumps(run), encoding="utf-8")
+    assert main(["review", "run.json", "--sheet"]) == 4
+    assert "without --lf" in capsys.readouterr().err
+    assert not Path("reviews.csv").exists()
