@@ -88,6 +88,7 @@ def with_current_reviews(run: Run, root: Path) -> Run:
 
 
 def _with_file(arm: Arm, path: Path) -> Arm:
+    """The arm with the reviews that this file holds now."""
     reviews = (arm.reviews or Reviews(path=str(path))).model_copy(update={"rows": read_reviews(path)})
     return arm.model_copy(update={"reviews": reviews})
 
@@ -146,9 +147,8 @@ def _ask_in_terminal(task: str, criteria: Sequence[str], rows: Sequence[ReviewRo
             else:
                 _say(f"There is nothing to undo here. To change a verdict, edit {path}.")
     left = len(rows) - len(saved)
-    _say(
-        f"\nSaved {counted(len(saved), 'row')} in {path}." + (f" The same command asks the other {left}." * bool(left))
-    )
+    rest = f" The same command asks the other {left}." if left else ""
+    _say(f"\nSaved {counted(len(saved), 'row')} in {path}.{rest}")
     return not left
 
 

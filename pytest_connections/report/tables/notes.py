@@ -144,7 +144,11 @@ def _on_rescoring(comparison: Comparison) -> Iterator[str]:
 
 
 def gathered(notes: Sequence[tuple[str, list[str]]]) -> list[str]:
-    """Each note once, after the names of those that it is about, unless it is about all."""
+    """Merges the notes of several arms, given with each arm's name, so that each note is said once.
+
+    A note follows the names of the arms that it is about, unless it is about all of them. If there is only one arm, a
+    note that starts in lower case is no sentence by itself, and so follows that arm's name.
+    """
     about: dict[str, dict[str, None]] = defaultdict(dict)
     for name, its_notes in notes:
         for note in its_notes:

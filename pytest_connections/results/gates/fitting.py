@@ -18,7 +18,9 @@ _MOST_SLICES_NAMED = 30
 
 
 def attach(gates: Iterable[Gate], arms: Sequence[Arm], cases: Iterable[AnyCase]) -> list[Arm]:
-    """Return the arms, each judged one with the gates that apply to it added and their `*` spelled out.
+    """Return the arms with their gates added. A gate such as `success[year=*]>=50%` becomes one for each year.
+
+    Where a model plays both a compiled and an uncompiled program, only the compiled one gets gates.
 
     Args:
         gates: The gates that were asked for.
