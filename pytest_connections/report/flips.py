@@ -26,9 +26,7 @@ def how_to_see_why(comparison: Comparison) -> str:
     """A sentence that tells the user how to see why examples got worse. Empty if none did."""
     if not comparison.lost:
         return ""
-    return "To see why, run with -v or --eval-html, or run: pytest-connections diff " + shlex.quote(
-        comparison.earlier_name
-    )
+    return f"To see why, run: pytest-connections diff {shlex.quote(comparison.earlier_name)}"
 
 
 def flips_text(run: Run, comparison: Comparison, most: int | None = None) -> str:
