@@ -76,6 +76,17 @@ def read_sheet(path: Path, columns: Collection[str]) -> Sheet:
         )
 
 
+def read_sheet_with_any(path: Path, columns: Collection[str]) -> Sheet:
+    """Like `read_sheet`, for a header that needs only one of `columns`."""
+    choices = set(map(plain_name, columns))
+    with errors_naming(path):
+        return parse_sheet(
+            read_text(path),
+            is_header=lambda cells: not choices.isdisjoint(map(plain_name, cells)),
+            wanted=f"a column {' or '.join(columns)}",
+        )
+
+
 def parse_sheet(text: str, *, is_header: Callable[[list[str]], bool], wanted: str, advice: str = "") -> Sheet:
     """Parses a table. The header is the first line that `is_header` accepts, and it settles the separator.
 

@@ -9,6 +9,7 @@ import dspy
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.plain import plain
 from pytest_connections.results.run.transcript import ToolCall, Transcript
+from pytest_connections.task.cells import written_value
 
 
 class _Expected(NamedTuple):
@@ -29,7 +30,7 @@ class ToolCallMatch:
 
     Args:
         field: The examples' field that lists the expected calls. Each is a tool's name, which any arguments meet, or
-            `{"name": …, "args": {…}}`, whose arguments must all be equal.
+            `{"name": …, "args": {…}}`, whose arguments must all be equal. In a table, the list is written as JSON.
         ordered: Whether the calls must come in the order of the list.
         allow_extra: Whether other calls may be made too.
         only: The names of the tools to look at, on both sides. Default: all.
@@ -68,6 +69,8 @@ class ToolCallMatch:
 
     def _expected(self, example: dspy.Example) -> list[_Expected]:
         given = example.get(self.field)
+        if isinstance(given, str) and (written := written_value(given)) is not None:
+            given = written  # a table's cell holds the list as text
         if not isinstance(given, list | tuple):
             raise UsageError(f"An example's {self.field} is a list of tool calls, or [] for none, and not {given!r}.")
         expected = []

@@ -73,7 +73,7 @@ class CellConverter:
             yield from (choice for choice in self._choices if _spelling(choice) == _spelling(cell))
             if dspy.Image in self._members:  # pydantic does not take a URL for one
                 yield dspy.Image(cell)
-            if (written := _written_value(cell)) is not None:
+            if (written := written_value(cell)) is not None:
                 yield written
             if self._items and not cell.startswith("["):
                 yield self._items._listed_in(cell)
@@ -100,7 +100,7 @@ def _spelling(value: object) -> str:
     return str(value.value if isinstance(value, Enum) else value).strip().casefold()
 
 
-def _written_value(cell: str) -> object:
+def written_value(cell: str) -> object:
     """The list or dict that a cell holds as JSON, or as pandas writes it. None if it holds neither."""
     if cell.lstrip().startswith(("[", "{")):
         for parse in (json.loads, ast.literal_eval):

@@ -11,7 +11,7 @@ import dspy
 
 from pytest_connections._util.errors import UsageError
 from pytest_connections._util.reading import FormatError, Record, errors_naming, parse_json, read_text
-from pytest_connections._util.spreadsheet import keys_for_columns, read_sheet
+from pytest_connections._util.spreadsheet import keys_for_columns, read_sheet, read_sheet_with_any
 from pytest_connections.results.gist import shortened
 from pytest_connections.task.cells import CellConverter, is_blank
 from pytest_connections.task.declared import DeclaredFields, declared_fields
@@ -86,6 +86,7 @@ class _ExampleMaker:
         self._label = label
         self._converters: dict[str, CellConverter] = {}
         self.required = (*declared.required, *([label] if label else []))
+        self.optional = self._declared.optional
         self.known = (*self.required, *declared.optional, *declared.types, *other_fields, "id")
 
     def make(self, record: Record) -> dspy.Example:
@@ -129,7 +130,8 @@ class _ExampleMaker:
 
 def _read_records(path: Path, maker: _ExampleMaker) -> list[Record]:
     if path.suffix.lower() in _SHEET_SUFFIXES:
-        return read_sheet(path, maker.required or maker.known[:1]).records(maker.known)
+        sheet = read_sheet(path, maker.required) if maker.required else read_sheet_with_any(path, maker.optional)
+        return sheet.records(maker.known)
     if path.suffix.lower() in _JSON_SUFFIXES:
         return [record for record in _json_records(list(parse_json(read_text(path)))) if not _is_empty(record.data)]
     raise UsageError(

@@ -52,3 +52,9 @@ def test_the_feedback_names_what_was_missing_extra_out_of_order_or_failed():
 def test_a_label_of_another_shape_is_refused(expected):
     with pytest.raises(UsageError, match="tool call"):
         check(expected, "find")
+
+
+@pytest.mark.parametrize("cell", ['[{"name": "find", "args": {"id": 1}}]', "['find']"])
+def test_a_tables_cell_holds_the_list_as_text(cell):
+    assert (check(cell, FIND_1)["success"], check(cell)["success"]) == (True, False)
+    assert (check("[]")["success"], check("[]", FIND_1)["success"]) == (True, False)

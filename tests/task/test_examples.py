@@ -10,6 +10,7 @@ import pandas as pd
 import pydantic
 import pytest
 
+from pytest_connections import Conversation
 from pytest_connections._util.errors import UsageError
 from pytest_connections.task.cells import CellConverter
 from pytest_connections.task.declared import declared_fields
@@ -228,3 +229,14 @@ def test_label_equality(expected, predicted, is_equal):
 def test_a_prediction_without_the_label_is_an_error_and_not_a_wrong_answer():
     with pytest.raises(TypeError, match="label is answer, but the program returned the fields reply"):
         LabelEquality("answer")(dspy.Example(answer="A"), dspy.Prediction(reply="A"))
+
+
+def test_a_table_needs_only_one_of_the_inputs_when_all_are_optional(tmp_path):
+    conversation, path = Conversation(dspy.Predict("message -> reply"), user="user"), tmp_path / "customers.csv"
+    path.write_text("Customers\nGoal;order\nGet a refund.;A1\n", encoding="utf-8")
+    [(_, example)] = load_examples(path, conversation, task_name="returns")
+    assert (dict(example.inputs()), example.order) == ({"goal": "Get a refund."}, "A1")
+
+    path.write_text("aim,order\nGet a refund.,A1\n", encoding="utf-8")
+    with pytest.raises(UsageError, match="no header names a column script or goal"):
+        load_examples(path, conversation, task_name="returns")
