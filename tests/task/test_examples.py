@@ -240,3 +240,22 @@ def test_a_table_needs_only_one_of_the_inputs_when_all_are_optional(tmp_path):
     path.write_text("aim,order\nGet a refund.,A1\n", encoding="utf-8")
     with pytest.raises(UsageError, match="no header names a column script or goal"):
         load_examples(path, conversation, task_name="returns")
+
+
+@pytest.mark.parametrize(
+    ("cell", "right", "wrong"),
+    [
+        ("TRUE", True, False),
+        ("no", False, True),
+        ("3.50", 3.5, 3.0),
+        ('["a", "b"]', ["b", "a"], ["a"]),
+        ("a, b", {"a", "b"}, set()),
+        ("[]", [], ["a"]),
+        ('{"a": 1}', {"a": 1}, {"a": 2}),
+    ],
+)
+def test_a_label_that_no_signature_converts_never_makes_a_right_answer_wrong(cell, right, wrong):
+    metric, example = LabelEquality("answer"), dspy.Example(answer=cell)
+    assert metric(example, dspy.Prediction(answer=wrong)) is False
+    with pytest.raises(TypeError, match="convert the column"):
+        metric(example, dspy.Prediction(answer=right))
