@@ -124,5 +124,6 @@ def _flips(run: Run, verbose: bool) -> Iterator[str]:
                 yield f"What changed for {one_line(run.name_of(comparison))}\n{text}"
     elif losing := [each for each in found if each.lost]:
         worst = max(losing, key=lambda each: (bool(each.regressions), len(each.lost)))
-        lost = f"Newly {run.arm(worst.arm).words.failure} for {run.name_of(worst)}: {listed(worst.lost, MOST_FLIPS)}."
+        what = run.arm(worst.arm).flip_words[0].capitalize()
+        lost = f"{what} for {run.name_of(worst)}: {listed(worst.lost, MOST_FLIPS)}."
         yield f"{one_line(lost)}\n{one_line(flips.how_to_see_why(worst))}"

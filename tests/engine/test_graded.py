@@ -18,6 +18,14 @@ def test_rows_have_the_score_the_other_fields_and_no_success(play, quizzed):
     assert run.rows()[0].items() >= {"score": 0.9, "success": None, "why": "Close.", "parts.tone": 2}.items()
 
 
+def test_a_lower_score_is_not_called_wrong(play, quizzed):
+    task = quiz(metric=lambda example, prediction: 0.9 if prediction.answer == example.answer else 0.8)
+    play(task, baseline="b.json", snapshot_update=True)
+    quizzed.respond = lambda messages: tagged(answer="?")
+    report = str(play(task, baseline="b.json", replies="fresh"))
+    assert ("Scored lower for sim: 1, 2, 3" in report, "wrong" in report) == (True, False)
+
+
 def penalty(example, prediction, trace=None):
     return -1.0
 
