@@ -50,7 +50,10 @@ class EmbeddingRoute(Route):
         return embedding_client(self.lm.model, arguments), arguments  # This removes the client's settings.
 
     def send(self, request: lm15.Request) -> lm15.Response:
-        import openai  # It is installed, since DSPy's Embedder needs it too.
+        try:
+            import openai
+        except ImportError:  # DSPy's own Embedder needs it too, but DSPy does not install it
+            raise lm15.ConfigurationError("a hosted dspy.Embedder needs a package. Run: pip install openai") from None
 
         texts = json.loads(request.messages[0].text)["input"]
         try:

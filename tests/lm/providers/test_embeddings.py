@@ -1,3 +1,5 @@
+import sys
+
 import dspy
 import numpy as np
 import pytest
@@ -55,4 +57,10 @@ def test_a_programs_embedder_is_in_its_cases_cost(play, provider):
 def test_a_bad_key_for_embeddings_is_named(start, provider):
     provider.respond = lambda _: Raw(401, "No")
     with start() as ask, pytest.raises(Stopped, match=r"HTTP 401: No\. Check the key in OPENAI_API_KEY"):
+        embed(ask, provider)
+
+
+def test_without_openais_package_the_message_says_to_install_it(start, provider, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    with start() as ask, pytest.raises(Stopped, match="pip install openai"):
         embed(ask, provider)
