@@ -48,7 +48,7 @@ def print_report(reporter: pytest.TerminalReporter, written: Written) -> None:
         reporter.write_line(_every_case(run))
     reporter.section("evals")
     reporter.write_line(render(run, verbose=verbosity > 0))
-    if written.path and run.cases:
+    if written.path and not all(case.success for case in run.cases):
         here, path = reporter.config.invocation_params.dir, written.path
         shown = shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) else path))
         reporter.write_line(one_line(f"Read the failures: pytest-connections show {shown}"))

@@ -47,6 +47,9 @@ class CellConverter:
             return self._empty_value()
         if isinstance(cell, str) and self._is_ambiguous_integer(cell):
             raise ValueError("the point may be a decimal point or part the thousands. Write the digits alone")
+        if isinstance(cell, float) and cell.is_integer() and set(self._members) - {NoneType} == {str}:
+            # pandas makes floats of whole numbers as soon as their column has a blank.
+            raise ValueError(f'as text it could be "{cell:.0f}" or "{cell}". Read the column as text, with dtype=str')
         problems = []
         for reading in self._readings(cell):
             try:

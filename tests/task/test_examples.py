@@ -163,6 +163,7 @@ def test_cells_get_their_declared_type(declared, cell, value):
         (dspy.Image, "cat.png", "from_path"),
         (float, "NaN", "finite number"),
         (list[str], "Paris, France", "one item or several"),
+        (str, 3.0, "dtype=str"),
     ],
 )
 def test_an_unclear_cell_is_refused(declared, cell, message):
