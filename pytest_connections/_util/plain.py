@@ -17,7 +17,11 @@ def plain(value: object) -> Any:
         data = to_jsonable_python(value, bytes_mode="base64", fallback=_plain_object)
     except ValueError:  # its objects refer to each other in a circle
         data = to_jsonable_python(value, bytes_mode="base64", fallback=partial(_plain_object, with_attributes=False))
-    return _storable(data)
+    try:
+        json.dumps(data, ensure_ascii=False, allow_nan=False).encode()  # much quicker than walking through the data
+    except ValueError:
+        return _storable(data)
+    return data
 
 
 def _storable(data: Any) -> Any:

@@ -93,6 +93,10 @@ class Puzzle:
         """A hash of the groups of words, which is the same whatever the file, id, order or punctuation."""
         return fingerprint(sorted(sorted(map(letters, group.words)) for group in self.groups))
 
+    def __deepcopy__(self, memo: dict[int, object]) -> "Puzzle":
+        # Each case gets a copy of its inputs, which is then checked for changes. A puzzle cannot change.
+        return self
+
     def __repr__(self) -> str:
         # MIPROv2 shows this to the model that writes instructions, so it holds no answer.
         return f"Puzzle({', '.join(self.words)})"
