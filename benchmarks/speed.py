@@ -69,6 +69,7 @@ class Timing:
     megabytes: float
     calls: int
     wins: list
+    cpu_seconds: float
 
 
 def write_puzzles(path, count, deal=0):
@@ -102,7 +103,7 @@ def environment_for(url, folder):
 
 def timed(command, folder, environment, read_wins, expected_status=0):
     """Memory is the peak of the whole process tree's resident size."""
-    started, peak = time.perf_counter(), 0
+    started, cpu_before, peak = time.perf_counter(), cpu_of_ended_processes(), 0
     with (folder / "output.txt").open("w") as output, ThreadPoolExecutor(1) as waiter:
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
         status = waiter.submit(process.wait)  # with a timeout, it would poll and see the end late
@@ -116,7 +117,12 @@ def timed(command, folder, environment, read_wins, expected_status=0):
         stats = json.load(answer)
     if stats["peak"] > SLOTS:
         sys.exit(f"{command} had {stats['peak']} calls in flight.")
-    return Timing(seconds, peak / 1e6, stats["calls"], sorted(read_wins(folder)))
+    return Timing(seconds, peak / 1e6, stats["calls"], sorted(read_wins(folder)), cpu_of_ended_processes() - cpu_before)
+
+
+def cpu_of_ended_processes():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def wins_of_script(folder):
