@@ -180,6 +180,7 @@ def test_an_optimizer_changes_the_agent_and_never_the_user(play, provider, tmp_p
 class Database(Notes):
     def __init__(self):
         self.lines, self.connection = [], sqlite3.connect(":memory:")
+        self.connection.close()  # Python 3.13 warns about one that is left open
 
 
 @pytest.mark.parametrize(("state", "stored"), [(Notes, {}), (Database, {"no answer": 1})])
