@@ -82,8 +82,6 @@ class ReplyStore:
         self._lock = threading.Lock()
         with self._access():
             self._db = _connect_read_only(path) if read_only else _connect(str(path))
-            # A run that is refused, or that ends with a call in flight, never calls `close`.
-            weakref.finalize(self, self._db.close).atexit = False
             # A run that is refused after opening the store never closes it, and Python 3.13 warns about that. At
             # exit it is left open, since a call in flight may still be writing.
             weakref.finalize(self, self._db.close).atexit = False
