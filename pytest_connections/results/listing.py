@@ -27,12 +27,12 @@ def listing(examples: Sequence[tuple[Fields, Fields]]) -> str:
     """
     groups: dict[str, list[str]] = defaultdict(list)
     for inputs, outputs in examples:
-        groups[_as_answer(outputs)].append(f"- {_as_json(inputs)}")
+        groups[_as_answer(outputs)].append(f"- {_as_json(as_listed(inputs))}")
     names = ", ".join(dict.fromkeys(name for _, outputs in examples for name in outputs))
     if sum(len(lines) for lines in groups.values() if len(lines) > 1) > len(examples) / 2:
         blocks = ["\n".join([f"{output}:", *lines]) for output, lines in sorted(groups.items())]
         return "\n\n".join([f"Examples, listed under their right {names}:", *blocks])
-    lines = [f"- {_as_json(inputs)} -> {_as_answer(outputs)}" for inputs, outputs in examples]
+    lines = [f"- {_as_json(as_listed(inputs))} -> {_as_answer(outputs)}" for inputs, outputs in examples]
     return "\n".join([f"Examples, each followed by its right {names}:", *lines])
 
 
@@ -46,18 +46,18 @@ def listed_inputs(instructions: str) -> list[Any]:
 
 
 def as_listed(fields: Fields) -> Any:
-    """The fields as a line holds them. A text that is the only field needs no name."""
+    """An example's inputs as a line holds them. A text that is the only field needs no name."""
     first, *others = fields.values() or [None]
     return first if isinstance(first, str) and not others else dict(fields)
 
 
 def _as_answer(outputs: Fields) -> str:
-    """The outputs as they are listed. One line of text gets no quotes, or a model would copy them into its answers."""
-    value = as_listed(outputs)
-    return value if isinstance(value, str) and value and value.isprintable() else _as_json(outputs)
+    """The outputs as they are listed. A model copies what it sees, so a lone output has no name, and text no quotes."""
+    value = next(iter(outputs.values())) if len(outputs) == 1 else dict(outputs)
+    return value if isinstance(value, str) and value and value.isprintable() else _as_json(value)
 
 
-def _as_json(fields: Fields) -> str:
-    text = json.dumps(as_listed(fields), ensure_ascii=False)
+def _as_json(data: Any) -> str:
+    text = json.dumps(data, ensure_ascii=False)
     # JSON leaves these as they are, but DSPy and YAML take them for line breaks.
     return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -1,6 +1,7 @@
 """Examples listed in an instruction."""
 
 import dspy
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,8 +20,17 @@ def test_classes_stand_above_their_examples_and_other_outputs_follow_theirs():
         'Examples, listed under their right answer:\n\nx:\n- "b"\n\ny:\n- "a"\n- "c"'
     )
     assert listing([({"a": 1, "b": "two"}, {"sum": 3})]) == (
-        'Examples, each followed by its right sum:\n- {"a": 1, "b": "two"} -> {"sum": 3}'
+        'Examples, each followed by its right sum:\n- {"a": 1, "b": "two"} -> 3'
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [(str, "a: b"), (bool, True), (int, 3), (list[str], ["a"]), (dict[str, str], {"city": "Lima"})]
+)
+def test_a_model_that_copies_a_listed_answer_gives_that_answer(kind, value):
+    signature = dspy.Signature({"question": (str, dspy.InputField()), "answer": (kind, dspy.OutputField())})
+    listed = of(("Why?", value)).partition(" -> ")[2]
+    assert dspy.ChatAdapter().parse(signature, f"[[ ## answer ## ]]\n{listed}") == {"answer": value}
 
 
 @given(st.lists(st.text(), min_size=1))
