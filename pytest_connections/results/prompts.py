@@ -27,6 +27,12 @@ class Prompt(BaseModel):
     demos: list[Demo] = []
 
     @property
+    def fields(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The names of the predictor's inputs, and those of its outputs."""
+        inputs, _, outputs = self.signature.partition(" -> ")
+        return frozenset(inputs.split(", ")), frozenset(outputs.split(", "))
+
+    @property
     def tokens(self) -> int:
         """A rough size of the instructions and demos, the same for every model."""
         fields = [f"{name}: {as_text(value)}" for demo in self.demos for name, value in demo.items()]

@@ -208,6 +208,20 @@ def test_a_board_that_a_demo_gives_away_is_left_out():
     assert [sample for sample in task.samples if sample not in unseen] == [given_away]
 
 
+@pytest.mark.parametrize(
+    ("signature", "left"), [("question -> answer", 2), ("question -> topic", 4), ("question, notes -> answer", 4)]
+)
+def test_a_demo_gives_away_an_example_that_differs_only_in_an_input_that_its_answer_ignores(signature, left):
+    rows = [
+        dspy.Example(question=question, user=user, answer="yes").with_inputs("question", "user")
+        for question in ("Why?", "How?")
+        for user in ("ann", "bob")
+    ]
+    task = quiz(dspy.Predict(signature), rows)
+    demo = dspy.Example(question="Why?", notes="None.", topic="reasons", answer="yes")
+    assert len(SavedProgram.of(with_prompt(task.program, demos=[demo])).unseen(task, task.samples)) == left
+
+
 def test_export_gives_json_for_dspy_alone(tmp_path):
     path, output = accept(tmp_path, quiz(), "Good.", seen=10), tmp_path / "program.json"
     export_command(path, output, "tests.optimize.quiz:answerer")
