@@ -71,7 +71,8 @@ def raced(scores, order, *, weighs_length):
         played.extend(plays)
         return [scores[order[who], where] for who, where in plays]
 
-    return order[race(entrants, scores.shape[1], round(race_plays(1, "light", VALIDATION)), play)], len(played)
+    winner, *_ = race(entrants, scores.shape[1], round(race_plays(1, "light", VALIDATION)), play)
+    return order[winner], len(played)
 
 
 SEARCHES = ["mipro", "race", "race, all of one length", "race, no spare training examples"]

@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median_high
+from statistics import mean
 from typing import Any
 
 import dspy
 
 from pytest_connections._util.plain import plain
+from pytest_connections.optimize.optimizers.survey import Attempt, Demos
 from pytest_connections.results.listing import listing
 from pytest_connections.results.prompts import as_text
 
@@ -26,32 +27,60 @@ _LONGEST_DEMO_SET = 24_000
 _MOST_LISTED = 300
 _MOST_CONSIDERED = 2_000  # of a large training set, which is in a random order
 
-Demos = list[dspy.Example]
-
 
 @dataclass(frozen=True)
-class Attempt:
-    """One play of a training example, before the search.
+class PromptParts:
+    """What one predictor's prompt can be made of, besides its instruction.
 
     Attributes:
-        example: The training example.
-        score: The metric's score, on its own scale.
-        is_won: Whether the metric lets the play serve as a demo.
-        steps: For each of the program's predictors, its calls in this play, as demos.
+        demo_sets: The sets of demos, by name. A set may be empty, or the same as another.
+        listing: The text that lists examples, or nothing if they cannot be listed.
     """
 
-    example: dspy.Example
-    score: float
-    is_won: bool
-    steps: Sequence[Demos]
+    demo_sets: dict[str, Demos]
+    listing: str
+
+
+def prompt_parts(
+    predictor: dspy.Predict, labelled: Demos, wrong: Demos, traces: Sequence[Demos], label: str | None
+) -> PromptParts:
+    """The demo sets and the listing of one predictor.
+
+    Args:
+        predictor: The source program's predictor.
+        labelled: The training examples that it may be shown.
+        wrong: The training examples that the program got wrong, from `mistakes`.
+        traces: The sets of its own calls, from `trace_sets`.
+        label: The field that holds the class, if the task is a classifier.
+    """
+    signature = predictor.signature
+    best_trace, best_traces, *drawn = traces
+    cover = within_length(signature, covering(signature, labelled, MANY, label))
+    wrong = [example for example in wrong if any(example is each for each in labelled)]
+    demo_sets = {
+        "own": list(predictor.demos),
+        "none": [],
+        "best trace": best_trace,
+        "best traces": best_traces,
+        "few examples": cover[:FEW],
+        "some examples": cover[:SOME],
+        "many examples": cover,
+        "mistakes": within_length(signature, covering(signature, wrong, SOME, label)),
+    }
+    demo_sets |= {f"drawn traces {number}": demos for number, demos in enumerate(drawn, start=1)}
+    listed = listable(signature, labelled, label)
+    return PromptParts(demo_sets, listing_of(signature, listed) if listed else "")
 
 
 def trace_sets(attempts: Sequence[Attempt], predictor: int, count: int, rng: random.Random) -> list[Demos]:
-    """`count` sets of the predictor's own calls: the best one, the best four, then draws from the better half."""
+    """`count` sets of the predictor's own calls: the best one, the best four, then random draws.
+
+    All come from wins that scored no less than the mean win, since under a graded metric even a poor play is a win.
+    """
     wins = [attempt for attempt in attempts if attempt.is_won and attempt.steps[predictor]]
     wins.sort(key=lambda attempt: -attempt.score)
-    good = [attempt for attempt in wins if attempt.score >= median_high(each.score for each in wins)]
-    sets = [wins[:1], wins[:MOST_TRACES]]
+    good = [attempt for attempt in wins if attempt.score >= mean(each.score for each in wins)]
+    sets = [good[:1], good[:MOST_TRACES]]
     sets += [rng.sample(good, min(len(good), rng.randint(2, MOST_TRACES))) for _ in range(count - len(sets))]
     return [[rng.choice(attempt.steps[predictor]) for attempt in chosen] for chosen in sets]
 
@@ -127,13 +156,17 @@ def listing_of(signature: Any, examples: Sequence[dspy.Example]) -> str:
 
 
 def _is_listable(signature: Any, example: dspy.Example) -> bool:
-    """A line shows all of an example's inputs, so the predictor must take them all. An image cannot be a line."""
-    inputs = dict(example.inputs().items())
+    """Whether the example fits on a line, which an image or an answer of several lines does not.
+
+    A line shows all of an example's inputs, so the predictor must take them all.
+    """
+    inputs, outputs = dict(example.inputs().items()), _fields(example, signature.output_fields)
     return (
         inputs.keys() <= signature.input_fields.keys()
         and all(isinstance(value, str | int | float) for value in inputs.values())
         and _length(inputs) <= _LONGEST_LISTED_INPUT
-        and _length(_fields(example, signature.output_fields)) <= _LONGEST_LISTED_OUTPUT
+        and _length(outputs) <= _LONGEST_LISTED_OUTPUT
+        and not any("\n" in value for value in outputs.values() if isinstance(value, str))
     )
 
 

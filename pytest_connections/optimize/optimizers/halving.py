@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -13,6 +14,8 @@ PlayAll = Callable[[list[Play]], list[float | None]]
 SURVIVING_SHARE = 3 / 4
 PLAYS_PER_STARTER = 13
 PROBES = 3
+# A mean gap this small, in standard deviations of the scores, is a tie. For pass or fail, that is about two points.
+TIE = 0.05
 
 # Variances of a score: between candidates, between examples, and what neither explains. Only their ratios matter.
 _CANDIDATES, _EXAMPLES, _NOISE = 0.004, 0.08, 0.12
@@ -32,11 +35,11 @@ class Entrant:
     length: int
 
 
-def race(entrants: Sequence[Entrant], examples: int, budget: int, play: PlayAll) -> int:
-    """Race the entrants, and return the winner's position among them.
+def race(entrants: Sequence[Entrant], examples: int, budget: int, play: PlayAll) -> list[int]:
+    """Race the entrants, and return the positions of those that played: the winner first, then the rest by merit.
 
     The first few entrants start. Any other can enter later, if those that share its parts do well. The winner is the
-    shortest finalist that did as well as the leader on the examples that both played. In a tie the first wins.
+    leader, unless a shorter finalist did as well as it and as every other finalist. In a tie the first wins.
 
     Args:
         entrants: The candidates.
@@ -63,7 +66,7 @@ def race(entrants: Sequence[Entrant], examples: int, budget: int, play: PlayAll)
         telling = [example for example in batch if board.disagree(first[example], example)]
         board.play([(entrant, example) for example in telling for entrant in field])
         probed, split = probed + len(batch), split + len(telling)
-    return board.shortest_level_with_leader(field)
+    return board.result(finalists=field)
 
 
 def field_sizes(entrants: int, budget: int) -> list[int]:
@@ -98,39 +101,43 @@ class _Scoreboard:
     def disagree(self, entrants: list[int], example: int) -> bool:
         """Whether their scores on the example differ by more than scores usually do."""
         scores = [self._scores[entrant, example] for entrant in entrants if (entrant, example) in self._scores]
-        return bool(scores and np.ptp(scores) > np.std(list(self._scores.values())))
+        return bool(scores and np.ptp(scores) > self._spread())
 
     def field(self, size: int) -> list[int]:
-        """The best entrants, and the shortest that no other has beaten on any example."""
-        ranking = self._ranking()
+        """The best entrants, and the shortest that no other has clearly beaten on any example."""
+        ranking, spread = self._ranking(), self._spread()
         best: dict[int, float] = {}
         for (_, example), score in self._scores.items():
             best[example] = max(score, best.get(example, score))
-        beaten = {entrant for (entrant, example), score in self._scores.items() if score < best[example]}
+        beaten = {entrant for (entrant, example), score in self._scores.items() if best[example] - score > spread}
         unbeaten = [entrant for entrant in self._played(ranking) if entrant not in beaten]
         shortest = sorted(unbeaten, key=lambda entrant: self._entrants[entrant].length)[:1]
         return list(dict.fromkeys([*ranking[:size], *shortest]))
 
-    def shortest_level_with_leader(self, entrants: list[int]) -> int:
-        """Of these and the leader, the shortest that did as well as the leader on the examples that both played."""
+    def result(self, finalists: list[int]) -> list[int]:
+        """The entrants that played and are still in: the winner, and then the others from the best down."""
         ranking = self._played(self._ranking())
-        if not ranking:
-            return 0
-        leader = ranking[0]
-        level = [each for each in ranking if each == leader or (each in entrants and self._is_level(each, leader))]
-        return min(level, key=lambda entrant: self._entrants[entrant].length)
+        rivals = [each for each in ranking if each == ranking[0] or each in finalists]
+        level = [each for each in rivals[1:] if all(self._did_as_well(each, rival) for rival in rivals)]
+        winner = sorted([*ranking[:1], *level], key=lambda entrant: self._entrants[entrant].length)[:1]
+        return list(dict.fromkeys([*winner, *ranking]))
+
+    def _spread(self) -> float:
+        """The standard deviation of the scores so far, which gives their scale."""
+        return float(np.std(list(self._scores.values()) or [0.0]))
 
     def _played(self, entrants: list[int]) -> list[int]:
         played = {entrant for entrant, _ in self._scores}
         return [entrant for entrant in entrants if entrant in played]
 
-    def _is_level(self, entrant: int, leader: int) -> bool:
+    def _did_as_well(self, entrant: int, rival: int) -> bool:
+        """Whether it beat or tied with the rival, on the examples that both played."""
         gaps = [
-            score - self._scores[leader, example]
+            score - self._scores[rival, example]
             for (who, example), score in self._scores.items()
-            if who == entrant and (leader, example) in self._scores
+            if who == entrant and (rival, example) in self._scores
         ]
-        return bool(gaps) and round(sum(gaps), 9) >= 0
+        return bool(gaps) and round(fmean(gaps) + TIE * self._spread(), 9) >= 0
 
     def _ranking(self) -> list[int]:
         """Those that are still in, best first."""

@@ -5,7 +5,7 @@ import random
 import dspy
 
 from pytest_connections.optimize.optimizers import candidates
-from pytest_connections.optimize.optimizers.candidates import Attempt
+from pytest_connections.optimize.optimizers.survey import Attempt
 
 SIGNATURE = dspy.Signature("text -> answer")
 
@@ -39,13 +39,14 @@ def test_traces_are_taken_best_first_and_mistakes_worst_first():
     scores = [0.2, 0.9, 0.0, 0.5, 0.1, 0.7, 0.3]
     attempts = [Attempt(each, each.answer, each.answer > 0, [[each]]) for each in examples(scores)]
     best, four, *drawn = map(answers, candidates.trace_sets(attempts, 0, 5, random.Random(0)))
-    assert (best, four, len(drawn)) == ([0.9], [0.9, 0.7, 0.5, 0.3], 3)
+    assert (best, four, len(drawn)) == ([0.9], [0.9, 0.7, 0.5], 3)
     assert min(score for each in drawn for score in each) >= 0.5
     assert answers(candidates.mistakes(attempts)) == [0.0, 0.1, 0.2, 0.3, 0.5, 0.7]
 
 
 def test_only_short_examples_of_text_are_listed_and_only_as_many_as_fit():
     assert candidates.listable(SIGNATURE, examples(["An essay. " * 50] * 9), None) == []
+    assert candidates.listable(SIGNATURE, examples(["SELECT 1\nFROM t"] * 9), None) == []
     pictures = [dspy.Example(text=dspy.Image("data:image/png;base64,AAAA"), answer="cat").with_inputs("text")] * 9
     assert candidates.listable(SIGNATURE, pictures, None) == []
     listed = candidates.listable(SIGNATURE, examples(["a class"] * 999 + ["a rare class"]), "answer")

@@ -6,7 +6,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_connections.optimize.optimizers.halving import Entrant, race
+from pytest_connections.optimize.optimizers.halving import Entrant, _Scoreboard, race
 
 GRID = list(itertools.product(range(3), range(6)))
 
@@ -19,7 +19,7 @@ def raced(chance, candidates=GRID, examples=70, budget=140, seed=0, length=lambd
         chances = [chance(candidates[who]) for who, _ in plays]
         return [each if each is None else float(rng.random() < each) for each in chances]
 
-    return race([Entrant(each, length(each)) for each in candidates], examples, budget, play), played
+    return (race([Entrant(each, length(each)) for each in candidates], examples, budget, play) or [0])[0], played
 
 
 @given(st.integers(1, 18), st.integers(0, 30), st.integers(1, 100))
@@ -63,3 +63,23 @@ def test_a_candidate_that_cannot_play_is_out():
     assert GRID[winner][1] == 1
     assert raced(lambda each: None if any(each) else 0.0)[0] == 0
     assert sum(GRID[who][1] > 1 for who, _ in played) < len(played) / 2
+
+
+def test_noise_in_a_graded_score_does_not_buy_a_long_prompt():
+    for seed in range(10):
+        rng = random.Random(seed)
+        entrants = [Entrant(each, 1 + each[1]) for each in GRID]
+        winner, *_ = race(entrants, 40, 140, lambda plays, rng=rng: [rng.gauss(at % 5, 0.05) for _, at in plays])
+        assert entrants[winner].length == 1
+
+
+def test_a_short_finalist_that_lost_to_the_others_does_not_win_by_one_tie_with_the_leader():
+    leader, short, finalist = range(3)
+    scores = {(leader, example): 1.0 for example in range(12)}
+    scores |= {(each, 0): 1.0 for each in (short, finalist)}
+    scores |= {(short, example): 0.0 for example in range(20, 26)}
+    scores |= {(finalist, example): float(example % 2) for example in range(20, 26)}
+    entrants = [Entrant((leader,), 9), Entrant((short,), 1), Entrant((finalist,), 9)]
+    board = _Scoreboard(entrants, len(scores), lambda plays: [scores[play] for play in plays])
+    board.play(list(scores))
+    assert board.result([short, finalist])[0] == leader

@@ -6,7 +6,7 @@ import re
 import dspy
 import pytest
 
-from pytest_connections import Task, load_program
+from pytest_connections import load_program
 from pytest_connections.optimize.optimizers.workload import forecast
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.split import split
@@ -17,12 +17,12 @@ from tests.simulated.player import field, tagged
 RACE = {"optimize": True, "optimizer": "race", "split": (60, 40, 20)}
 
 
-def sorting(**fields):
+def sorting(program=None, **fields):
     """Thirty classes, which a model cannot know without an example of each."""
     rows = [
         dspy.Example(question=f"Question {n}?", answer=f"class{n % 30}").with_inputs("question") for n in range(120)
     ]
-    return Task("quiz", answerer(), rows, lambda example, said: said.answer == example.answer, label="answer", **fields)
+    return quiz(program, rows, label="answer", **fields)
 
 
 def model(answer):
@@ -116,3 +116,51 @@ def test_a_candidate_that_overflows_the_context_drops_out(run, provider, folder)
     result = run(quiz(examples=questions(120)), **RACE)
     assert (result.verdict, len(compiled(folder).demos), len(refused) > 2) == ("passed", 1, True)
     assert run(quiz(examples=questions(120)), **RACE).usage.calls == 0
+
+
+def test_the_winner_has_room_for_the_longest_example(run, provider, folder):
+    parts = ["train"] * 60 + ["dev"] * 40 + ["test"] * 20
+    rows = [each.copy(part=part).with_inputs("question") for each, part in zip(questions(120), parts, strict=True)]
+    rows[59].question += " Please." * 300
+    reply = model(lambda number, shown: str(number) if number % 8 < len(shown) // 2 else "?")
+
+    def in_a_small_context(messages):
+        if "Please." in messages[-1]["content"] and len(messages) > 10:
+            return Raw(400, "This model's maximum context length is 512 tokens.")
+        return reply(messages)
+
+    provider.respond = in_a_small_context
+    run(quiz(examples=rows, split="part"), **RACE)
+    assert 0 < len(compiled(folder).demos) <= 4
+
+
+def test_only_the_main_score_is_raced_for(run, provider):
+    provider.respond = model(lambda number, shown: "long" if len(shown) > 1 else "short")
+
+    def metric(example, said):
+        return {"score": 0.85 if said.answer == "long" else 0.8, "concise": said.answer == "short"}
+
+    result = run(quiz(examples=questions(120), metric=metric, scores=["concise"]), **RACE)
+    assert result.comparisons[0].changes[0].after == pytest.approx(0.85)
+
+
+def test_a_source_that_has_a_listing_gets_no_second_one_and_plays_nothing_that_it_lists(run, provider, folder):
+    provider.respond = model(knows_listed_classes)
+    run(sorting(), **RACE)
+    source = answerer(compiled(folder).signature.instructions)
+    provider.requests.clear()
+    run(sorting(source), **RACE, seed=1)
+    asked = [seen.messages for seen in provider.requests if "`answer` (" in seen.messages[0]["content"]]
+    assert max(messages[0]["content"].count("Examples, listed") for messages in asked) == 1
+    assert not any(field("question", last["content"]) in json.dumps(shown) for *shown, last in asked)
+
+
+def test_an_example_that_quotes_a_secret_is_not_listed(run, provider, folder, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-0123456789abcdef")
+    provider.respond = model(knows_listed_classes)
+    task = sorting()
+    for example in task.examples[::10]:
+        example.question += " My token is tok-0123456789abcdef."
+    assert run(task, **RACE).verdict == "passed"
+    instructions = compiled(folder).signature.instructions
+    assert ("Examples, listed" in instructions, "My token" in instructions) == (True, False)
