@@ -5,6 +5,7 @@ There is one collector for a run. Under xdist it is in the controller, so this m
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -133,8 +134,8 @@ class Collector:
         self._cases: dict[object, Case] = {}
         self._skipped: dict[object, PlannedCase] = {}
         self._stopped_early: set[ArmId] = set()
-        # These three dicts serve as sets that keep their order.
-        self._failures: dict[str, None] = {}
+        self._failures: dict[str, ArmId | None] = {}
+        # These two dicts serve as sets that keep their order.
         self._disqualifications: dict[str, None] = {}
         self._notes = dict.fromkeys(plan.notes)
         self._stopped: Stopped | None = None
@@ -175,10 +176,15 @@ class Collector:
         if not planned.required:  # a required case that is skipped shows as missing
             self._skipped[planned.play] = planned
 
-    def fail(self, name: str) -> int:
-        """Record a failed test by its name, and return how many have failed so far."""
-        self._failures[name] = None
+    def fail(self, name: str, arm: ArmId | None = None) -> int:
+        """Record a failed test by its name, with the arm of its case if it has one. Returns how many have failed."""
+        self._failures[name] = arm
         return len(self._failures)
+
+    @property
+    def failed_tests(self) -> Counter[ArmId | None]:
+        """How many tests of each arm's cases have failed."""
+        return Counter(self._failures.values())
 
     def stop(self, stopped: Stopped, *, whole_run: bool = True) -> None:
         """Record why a case was not played. With `whole_run`, no more calls are allowed."""

@@ -1,7 +1,7 @@
 """The programs that a run plays, and the compiles that make some of them."""
 
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
@@ -20,10 +20,10 @@ from pytest_connections.lm.gateway import Gateway
 from pytest_connections.lm.stops import CallFailed, StopCause, Stopped
 from pytest_connections.optimize import DEFAULT_OPTIMIZER
 from pytest_connections.optimize.acceptance import Acceptance
-from pytest_connections.optimize.choice import as_runner_up
+from pytest_connections.optimize.choice import with_runner_up
 from pytest_connections.optimize.optimization import Compiled, Optimization
 from pytest_connections.optimize.recipe import Recipe
-from pytest_connections.results.run import Arm, Case, Compile, Program, Run
+from pytest_connections.results.run import Arm, ArmId, Case, Compile, Program, Run
 from pytest_connections.runtime.runner import Runner
 from pytest_connections.snapshots.program import SavedProgram
 
@@ -152,14 +152,18 @@ class Compiles:
         """Let the compiles' threads end."""
         self._pool.close()
 
-    def settle(self, run: Run) -> Run:
-        """Return the run with its compiles, after deciding on each snapshot, and writing it if it is accepted."""
+    def settle(self, run: Run, failed_tests: Counter[ArmId | None]) -> Run:
+        """Return the run with its compiles, after deciding on each snapshot, and writing it if it is accepted.
+
+        `failed_tests` counts the tests that failed on each arm's cases.
+        """
         for variant, optimization in self._optimizations.items():
             if compiled := self._compiled(variant):
                 run = self._with_program(run, variant, compiled)
                 secrets, update = self._gateway.secrets, self._config.snapshot_update
                 acceptance = Acceptance(optimization.recipe, compiled, variant.snapshots, secrets, update=update)
-                run = acceptance.settle(run, self.side_cases[variant], self._accepted_job_counts[variant])
+                accepted_cases, accepted_planned = self.side_cases[variant], self._accepted_job_counts[variant]
+                run = acceptance.settle(run, accepted_cases, accepted_planned, failed_tests[variant.id])
                 run = self._with_runners_up(run, variant)
         return run
 
@@ -205,12 +209,9 @@ class Compiles:
 
     def _with_runners_up(self, run: Run, variant: Variant) -> Run:
         """Return the run with a record of each of the other optimizers' compiles."""
-        source = run.cases_by_arm().get(variant.id._replace(program=Program.BASELINE), [])
-        records = [
-            as_runner_up(record, run.arm(variant.id), source, self.side_cases[own])
-            for record, own in self._runners_up[variant]
-        ]
-        return run.model_copy(update={"compiles": [*run.compiles, *records]})
+        for record, own in self._runners_up[variant]:
+            run = with_runner_up(run, variant.id, record, self.side_cases[own])
+        return run
 
     def _with_program(self, run: Run, variant: Variant, compiled: Compiled) -> Run:
         """Return the run with the compiled program's id and prompt on its arm.

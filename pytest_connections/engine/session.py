@@ -190,7 +190,7 @@ class Session:
             logs, optimizers = self._scheduler.logs_beyond_the_pilot, self._compiles.optimizers()
             run = with_estimate(run, self._jobs, logs, helpers, others, optimizers, self._config)
         else:
-            run = self._compiles.settle(run)
+            run = self._compiles.settle(run, self.collector.failed_tests)
         return self.collector.finish(resume, run)
 
     def _record_stop(self, reason: NoReply) -> None:

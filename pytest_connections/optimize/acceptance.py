@@ -6,6 +6,7 @@ from typing import Any
 from pytest_connections._util.writing import write_whole
 from pytest_connections.lm.providers.models import given_name
 from pytest_connections.lm.secrets import Secrets
+from pytest_connections.optimize.choice import errors_in
 from pytest_connections.optimize.optimization import Compiled
 from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.results.case_facts import is_partial
@@ -40,13 +41,14 @@ class Acceptance:
         self._arm = ArmId(recipe.task.name, compiled.saved.model, Program.COMPILED)
         self._path = snapshots.program_file(self._arm.model)
 
-    def settle(self, run: Run, accepted_cases: Sequence[Case], accepted_planned: int) -> Run:
+    def settle(self, run: Run, accepted_cases: Sequence[Case], accepted_planned: int, failed_tests: int) -> Run:
         """Write or remove the snapshot if the results call for it, and return the run with the compile and its check.
 
         Args:
             run: The run, with the held-out cases of the source and of the compiled program.
             accepted_cases: The cases that the accepted program played beside them.
             accepted_planned: How many cases it should have played.
+            failed_tests: How many tests failed on the compiled program's cases.
         """
         is_whole = self._is_whole(run) and sum(case.error is None for case in accepted_cases) >= accepted_planned
         against_accepted, notes = [], list(self._compiled.notes)
@@ -54,7 +56,7 @@ class Acceptance:
             against_accepted = self._compare_with(self._compiled.accepted, run, accepted_cases)
             if not against_accepted:
                 notes.append(f"{self._path.name} has seen every held-out example, so it was not compared.")
-        check = self._settle_snapshot(run, against_accepted, is_whole=is_whole)
+        check = self._settle_snapshot(run, against_accepted, errors_in(accepted_cases), failed_tests, is_whole=is_whole)
         return run.model_copy(
             update={
                 "compiles": [*run.compiles, self._compiled.record],
@@ -91,7 +93,15 @@ class Acceptance:
             for comparison in compare([pairing])
         ]
 
-    def _settle_snapshot(self, run: Run, against_accepted: list[Comparison], *, is_whole: bool) -> Check:
+    def _settle_snapshot(
+        self,
+        run: Run,
+        against_accepted: list[Comparison],
+        accepted_errors: str | None,
+        failed_tests: int,
+        *,
+        is_whole: bool,
+    ) -> Check:
         """Decide what becomes of the file, do it, and return the check that reports it."""
         saved, (task, model, _) = self._compiled.saved, self._arm
         lift = [each for each in lifts(run) if each.arm == self._arm]
@@ -102,6 +112,8 @@ class Acceptance:
             stored,
             lift + against_accepted,
             required=next((each for each in required_checks(run) if (each.task, each.model) == (task, model)), None),
+            accepted_errors=accepted_errors,
+            failed_tests=failed_tests,
             is_whole=is_whole and bool(lift),
             is_the_source=is_the_source,
             update=self._update,

@@ -86,7 +86,7 @@ class Recorder:
         if planned and report.skipped and report.when == "setup":
             self._collector.skip(planned)
         elif report.failed:
-            failures = self._collector.fail(report.nodeid)
+            failures = self._collector.fail(report.nodeid, planned.arm if planned else None)
             # xdist lets each worker finish its queue, so -x has to stop the spending itself.
             if 0 < (self._config.getoption("maxfail") or 0) <= failures:
                 self._collector.stop(Stopped(StopCause.TESTS_FAILED, "Too many tests have failed."))

@@ -16,7 +16,7 @@ from pytest_connections.report.tables.lifts import compile_table
 from pytest_connections.results.wording import dollars
 from pytest_connections.snapshots.folder import Snapshots
 from pytest_connections.snapshots.prompt_snapshot import PromptSnapshot
-from tests.optimize.quiz import answerer, finding, questions, quiz, respond
+from tests.optimize.quiz import accept, answerer, finding, questions, quiz, respond
 from tests.simulated import Raw
 
 PROGRAM = "quiz.sim.program.yaml"
@@ -144,8 +144,16 @@ def test_the_accepted_program_is_compared_only_on_what_it_has_not_seen(run):
     assert 0 < comparison.changes[0].examples == len(unseen & keys(result, "compiled")) < 20
 
 
-@pytest.mark.parametrize("failing", ["Answer.", "Also good.", "Good."], ids=["source", "compiled", "accepted"])
-def test_nothing_is_written_on_part_of_the_held_out_examples(run, folder, provider, failing):
+@pytest.mark.parametrize(
+    ("failing", "reason"),
+    [
+        ("Answer.", "not every held-out case was played"),
+        ("Also good.", "not every held-out case was played"),
+        ("Good.", f"the accepted program had an error in 1 of 6 cases: .*too long.*delete {PROGRAM}"),
+    ],
+    ids=["source", "compiled", "accepted"],
+)
+def test_nothing_is_written_on_part_of_the_held_out_examples(run, folder, provider, failing, reason):
     run(quiz(), **finding("Good."), limit=6)
     accepted = files(folder)
     failed = []
@@ -158,8 +166,8 @@ def test_nothing_is_written_on_part_of_the_held_out_examples(run, folder, provid
 
     provider.respond = fail_one
     result = run(quiz(), **finding("Also good."), limit=6, snapshot_update=True, replies="fresh")
-    assert outcome(result) == ("incomplete", "not written: not every held-out case was played")
-    assert files(folder) == accepted
+    assert re.fullmatch(f"not written: {reason}", outcome(result)[1])
+    assert (result.verdict, files(folder)) == ("incomplete", accepted)
 
 
 def test_a_reply_that_both_programs_use_counts_once_in_the_cost_of_optimizing(run):
@@ -178,6 +186,14 @@ def test_a_compile_that_is_the_source_writes_nothing(run, folder):
     edited = quiz(answerer("Take care."))
     assert run(edited, **finding(), limit=2).verdict == "failed"
     assert (run(edited, **finding(), limit=2, snapshot_update=True).verdict, files(folder)) == ("passed", {})
+
+
+def test_an_accepted_program_that_the_source_now_beats_fails_until_it_is_removed(run, folder):
+    folder.mkdir(parents=True)
+    accept(folder, quiz(), "Bad.")
+    verdict, summary = outcome(run(quiz(), **finding()))
+    assert (verdict, f"{PROGRAM} is worse than that" in summary, PROGRAM in files(folder)) == ("failed", True, True)
+    assert (run(quiz(), **finding(), snapshot_update=True).verdict, files(folder)) == ("passed", {})
 
 
 def test_a_stale_snapshot_fails_without_a_call(run, provider):

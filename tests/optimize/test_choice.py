@@ -10,6 +10,7 @@ from pytest_connections.optimize.split import split
 from pytest_connections.report.tables.lifts import compile_table, lift_table
 from pytest_connections.storage.run_file import read_run
 from tests.optimize.quiz import Rewrite, questions, quiz, respond
+from tests.simulated import Raw
 from tests.simulated.player import tagged
 
 
@@ -54,4 +55,27 @@ def test_the_built_in_optimizers_are_compared_at_about_the_estimated_cost(run, p
     result = run(quiz(examples=questions(80)), **options)
     assert sorted(row[0] for row in lift_table(result, "quiz").rows) == ["sim, MIPROv2", "sim, race"]
     assert sum(each.calls for each in estimate.forecasts) == pytest.approx(result.usage.calls, rel=0.3)
-    print(result)
+
+
+def test_with_a_pass_mark_the_program_with_more_successes_is_chosen(run, provider, folder):
+    def reply(messages):
+        number = int(re.search(r"Question (\d+)", messages[-1]["content"])[1])
+        return tagged(answer=str(float(number % 2) if "Bold." in messages[0]["content"] else 0.79))
+
+    provider.respond = reply
+    task = quiz(metric=lambda example, said: float(said.answer), pass_mark=0.8)
+    result = run(task, optimize=True, optimizer=[writing("Timid", "Timid."), writing("Bold", "Bold.")])
+    assert [each.optimizer for each in result.compiles if not each.runner_up] == ["Bold"]
+
+
+def test_a_runner_up_with_an_error_has_no_lift_and_leaves_the_run_incomplete(run, provider):
+    refused = split(quiz(), 0, None).held_out[0].example.question
+
+    def reply(messages):
+        is_refused = "Fair." in messages[0]["content"] and refused in messages[-1]["content"]
+        return Raw(400, "This prompt is too long.") if is_refused else respond(messages)
+
+    provider.respond = reply
+    result = run(quiz(), optimize=True, optimizer=[writing("Best", "Good."), writing("Next", "Fair.")])
+    assert (result.verdict, len(lift_table(result, "quiz").rows)) == ("incomplete", 1)
+    assert "the program of Next has no lift, since it had an error in 1 of 20 cases" in result.reason

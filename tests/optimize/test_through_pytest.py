@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from pytest_connections import Connections
 from pytest_connections.optimize.split import split
+from tests.optimize.quiz import respond
 
 
 def test_a_conftest_chooses_the_optimizer_and_an_edit_then_fails(project, provider, player):
@@ -36,3 +39,28 @@ def test_a_conftest_chooses_the_optimizer_and_an_edit_then_fails(project, provid
     stale = project.eval()
     assert (stale.ret, provider.received) == (1, 0)
     stale.stdout.fnmatch_lines(["*is stale*--optimize again*--eval-program baseline*", "*+ *Take care."])
+
+
+@pytest.mark.parametrize(("forbidden", "is_written"), [("no idea", True), ("1", False)], ids=["source", "compiled"])
+def test_a_failed_test_holds_back_the_snapshot_only_if_it_is_of_the_compiled_program(
+    project, provider, forbidden, is_written
+):
+    provider.respond = respond
+    test = f"""
+        import pytest
+        from tests.optimize.quiz import quiz
+
+        @pytest.mark.eval(quiz())
+        def test_answer(case):
+            assert {forbidden!r} not in case.prediction.answer
+        """
+    hook = """
+        from tests.optimize.quiz import Rewrite
+
+        def pytest_eval_optimizer(recipe):
+            return Rewrite("Good.")
+        """
+    project.write("conftest.py", hook)
+    project.write("evals/test_quiz.py", test)
+    result = project.eval("--optimize", "-k", "test_answer")
+    assert (result.ret, (project.snapshots / "quiz.sim.program.yaml").exists()) == (1, is_written), result.text

@@ -3,27 +3,37 @@
 from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.case_facts import cost_per_case
 from pytest_connections.results.leaderboard import Standing, cheapest_not_behind, overall_change, standings
-from pytest_connections.results.run import Program, Run
+from pytest_connections.results.run import ArmId, CheckKind, EvalVerdict, Program, Run
 from pytest_connections.results.wording import amount, change_with_interval, counted, dollars, figure
 
 MODELS_PER_TABLE = 3  # a column each
 
 
 def cheapest_note(run: Run, task: str) -> list[str]:
-    """Names the cheapest model and program that is not shown to be worse than the best, and its largest likely gap."""
-    ranked = _every_program(run, task)
+    """Names the cheapest model and program that is not shown to be worse than the best, and its largest likely gap.
+
+    A program that failed a required example will not do, whatever its rate.
+    """
+    failed = {
+        ArmId(check.task, check.model, Program.COMPILED)
+        for check in run.checks
+        if check.kind is CheckKind.REQUIRED and check.verdict is EvalVerdict.FAILED
+    }
+    ranked = [each for each in _every_program(run, task) if each.arm.id not in failed]
     if not ranked or not any(each.cost for each in ranked):
         return []
     best, cheapest = ranked[0], cheapest_not_behind(ranked)
     if cheapest is None:
         return ["The cheapest model that will do cannot be named, since a price is unknown. Give it with --eval-price."]
+    shared, played = best.rate.examples, len({case.key for case in run.cases_by_arm()[best.arm.id]})
+    the_best = "The best" if shared == played else f"On the {counted(shared, 'example')} that all played, the best"
     if cheapest is best:
-        return [f"The best is {_described(best, run)}. Nothing cheaper is within noise of it."]
+        return [f"{the_best} is {_described(best, run)}. Nothing cheaper is within noise of it."]
     gap = overall_change(cheapest.arm, best.cases, cheapest.cases)
     assert gap  # both played the same examples
     worst = max(0.0, -gap.interval[0])
     return [
-        f"The best is {_described(best, run)}.",
+        f"{the_best} is {_described(best, run)}.",
         f"The cheapest that is not shown to be worse is {_described(cheapest, run)}.",
         f"It may still be up to {amount(worst) if gap.is_count else f'{100 * worst:.1f} points'} worse (95% interval).",
     ]
