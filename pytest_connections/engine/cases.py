@@ -134,7 +134,7 @@ def _shown_fields(
 ) -> CaseFields:
     """The fields with which reports show an answer. Those of the `remarks` that are not empty join its detail."""
     return {
-        "predicted": secrets.mask_values(task.class_of(prediction)),
+        "predicted": secrets.mask_values(task.predicted_class(prediction)),
         "misses": dict(Counter(map(str, misses))),
         "detail": plain(task.kind.describe(example, prediction) | {name: v for name, v in remarks.items() if v}),
         "view": task.kind.view(example, prediction),

@@ -87,7 +87,7 @@ class Rescorer:
         self._log = log
         self._answer: Answer | None = {}
         self._controls: dict[str, dict[str, float]] = {}
-        self._inputs_changed = False
+        self._may_be_incomplete = False  # whether the metric can read something that the stored answer lacks
 
     def before_play(self) -> None:
         """Score the controls, while the program has not yet left anything for the metric to read."""
@@ -100,6 +100,7 @@ class Rescorer:
         """Store what the program returned, before the metric can change it."""
         compact = self._task.kind.compact(self._example, prediction)
         self._store(store_prediction(prediction) if compact is None else {"compact": compact}, play)
+        self._may_be_incomplete |= isinstance(prediction, dspy.Prediction) and bool(prediction.get_lm_usage())
 
     def store_miss(self, play: Play) -> None:
         """Called in place of `store` if the model gave no answer."""
@@ -108,7 +109,7 @@ class Rescorer:
     def case_fields(self, scores: dict[str, float]) -> dict[str, Any]:
         """Score the old answers that differ from today's, which got `scores`, and return the fields for the `Case`."""
         answer = self._answer
-        if answer and self._inputs_changed:  # the metric may have read the change, which the answer does not hold
+        if answer and self._may_be_incomplete:  # it is kept only if it earns the same scores by itself
             with self._checking():
                 alone = self._score(answer)
             answer = answer if alone and alone.scores == scores else None
@@ -144,7 +145,8 @@ class Rescorer:
         self._answer = answer if self._log.gateway.secrets.scrub_data(answer) == answer else None
         copies = play.input_copies
         given = {name: value for name, value in self._example.inputs().items() if id(value) in copies}
-        self._inputs_changed = read_fields({name: copies[id(v)] for name, v in given.items()}) != read_fields(given)
+        after_play = {name: copies[id(value)] for name, value in given.items()}
+        self._may_be_incomplete = read_fields(after_play) != read_fields(given)
 
     def _score(self, answer: Answer) -> Rescored | None:
         """None if the answer cannot be rebuilt, or the metric raises on it, as it will if it reads a newer field.
@@ -160,7 +162,7 @@ class Rescorer:
             else:
                 prediction = self.rebuild(answer)
                 scored = score(self._task, self._example, prediction, transcript)
-            predicted = self._log.gateway.secrets.mask_values(self._task.class_of(prediction))
+            predicted = self._log.gateway.secrets.mask_values(self._task.predicted_class(prediction))
         except Exception:  # a provider's failure is no `Exception`, and makes the case an error
             return None
         return Rescored(scores=scored.scores, ratios=scored.ratios, predicted=predicted)

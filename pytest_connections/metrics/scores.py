@@ -71,6 +71,9 @@ def read_scores(task: Task, answer: Any) -> Scored:
     scores["score"] = fmean(map(float, deciding))
     if (success := _success(task, given, deciding)) is not None:
         scores["success"] = float(success)
+    if not _has_fields(answer) and not scores["score"] and not success:
+        # A metric that gives up early, as on a refusal, must not take the case out of the other rates.
+        scores |= dict.fromkeys(task.scores, 0.0)
     return Scored(scores, feedback, texts, ratios)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
 from functools import cached_property
+from numbers import Number
 from typing import Any, ClassVar, Literal, Protocol
 
 import dspy
@@ -157,8 +158,10 @@ class Task:
             raise UsageError(f'In the task {self.name}, a count is "lower is better", "higher is better" or None.')
         if self.prefer is not None and not (isinstance(self.prefer, str) and self.prefer.strip()):
             raise UsageError(f'In the task {self.name}, prefer takes a criterion, as in prefer="The kinder answer."')
-        if self.required and not any(self.required in sample.example for sample in self.samples):
-            raise UsageError(f"No example of {self.name} has the field {self.required}, which required= names.")
+        for option, names in (("slices", () if callable(self.slices) else self.slices), ("required", [self.required])):
+            for name in filter(None, names):
+                if self.samples and not any(name in sample.example for sample in self.samples):
+                    raise UsageError(f"No example of {self.name} has the field {name}, which {option}= names.")
         if not self.test_samples and not self.required_samples:
             raise UsageError(f"The task {self.name} has no {'test ' if self.samples else ''}examples.")
 
@@ -241,6 +244,17 @@ class Task:
             return tuple(sorted({_class_name(each) for each in value if each is not None} - {""}))
         return None if value is None else _class_name(value)
 
+    def predicted_class(self, prediction: Any) -> str | tuple[str, ...] | None:
+        """Like `class_of`, but a number is spelt as the labels spell it, so that True is the class 1, and 3.0 is 3."""
+        name = self.class_of(prediction)
+        value = prediction.get(self.label) if isinstance(name, str) else None
+        return self._numeric_classes.get(value, name) if isinstance(value, Number) else name
+
+    @cached_property
+    def _numeric_classes(self) -> dict[Number, str]:
+        labels = [sample.example[self.label] for sample in self.samples]
+        return {label: _class_name(label) for label in labels if isinstance(label, Number)}
+
     def _sample(self, example: dspy.Example, position: int) -> Sample:
         """Describe the example at this position, from 1. Raises `ValueError` for a field that cannot be used."""
         name, key = self.kind.identify(example)
@@ -281,7 +295,7 @@ class Task:
         given = self.slices(example) if callable(self.slices) else {name: example.get(name) for name in self.slices}
         lists = {name: v if isinstance(v, list | tuple | set) else [v] for name, v in given.items()}
         slices = {
-            name: sorted({" ".join(str(v).split()) for v in values if v is not None} - {""})
+            name: sorted({" ".join(_class_name(v).split()) for v in values if v is not None} - {""})
             for name, values in lists.items()
         }
         return {name: values for name, values in slices.items() if values}

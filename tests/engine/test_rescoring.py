@@ -90,6 +90,50 @@ def test_a_looser_metric_hides_no_drop(save, check, model):
     assert main(["report", "run.json", "--baseline", "b.json"]) == 1
 
 
+def test_a_looser_metric_that_now_takes_a_transcript_hides_no_drop(save, check, model):
+    def looser(example, prediction, transcript):
+        return prediction.answer != "no idea"
+
+    model(24, wrong="nearly")
+    save(task())
+    run = check(task(metric=looser))
+    assert (run.verdict, "16 unchanged answers" in run.reason) == ("failed", True)
+
+
+def test_a_count_of_tokens_is_not_read_from_an_answer_that_was_stored_without_them(save, check, model):
+    def metric(example, prediction):
+        usage = (prediction.get_lm_usage() or {}).values()
+        return {"success": True, "tokens": sum(each["total_tokens"] for each in usage)}
+
+    with dspy.context(track_usage=True):
+        model(0, wrong="aaa")
+        save(task(metric=metric, counts={"tokens": "lower is better"}))
+        model(0, wrong="bbb")
+        run = check(task(metric=metric, counts={"tokens": "lower is better"}))
+    [tokens] = [change for change in run.comparisons[0].changes if change.score == "tokens"]
+    assert tokens.before == tokens.after > 0
+
+
+def test_a_renamed_class_is_left_out_and_does_not_lower_the_baseline(save, check, provider):
+    def sorting(name):
+        rows = [each.copy(answer=name if each.id <= 15 else "b").with_inputs("question") for each in questions(COUNT)]
+        return replace(task(label="answer"), examples=rows)
+
+    def answering(name, last_right):
+        def respond(messages):
+            number = int(re.search(r"q(\d+)", messages[-1]["content"])[1])
+            return tagged(answer="b" if 15 < number <= last_right else name)
+
+        provider.respond = respond
+
+    answering("old", COUNT)
+    save(sorting("old"))
+    answering("new", 28)
+    run = check(sorting("new"))
+    assert (run.verdict, run.comparisons[0].relabelled) == ("failed", 15)
+    assert "success fell from 100.0% to 52.0%" in run.reason
+
+
 def test_a_metric_that_gives_the_baseline_nothing_is_not_believed(save, check):
     save(task())
     assert check(task(metric=lambda example, prediction: False)).reason == "sim: success fell from 90.0% to 0.0%"

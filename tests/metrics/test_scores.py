@@ -92,3 +92,9 @@ def test_a_ratio_needs_a_name_of_its_own_and_real_parts():
         read(Ratio(1, 2))
     with pytest.raises(ValueError, match="not negative"):
         Ratio(1, -1)
+
+
+@pytest.mark.parametrize("given_up", [False, 0.0])
+def test_a_metric_that_gives_up_early_scores_nothing_on_every_rate(given_up):
+    assert (read(given_up).scores["a"], read(given_up).success) == (0, False if given_up is False else None)
+    assert "a" not in read(True).scores

@@ -1,4 +1,6 @@
 import dataclasses
+from dataclasses import replace
+from enum import Enum
 
 import dspy
 import pytest
@@ -70,3 +72,18 @@ def test_a_row_without_its_label_is_named_by_file_and_line(tmp_path):
     (tmp_path / "data.csv").write_text("question,answer\nQ1,A1\n\nQ2,")
     with pytest.raises(UsageError, match=r"data\.csv, line 4: it has no answer"):
         Task("quiz", dspy.Predict("question -> answer"), tmp_path / "data.csv", label="answer").check()
+
+
+@pytest.mark.parametrize(("labels", "said", "name"), [((0, 1), True, "1"), ((3, 4), 3.0, "3"), ((3, 4), 5, "5")])
+def test_a_predicted_number_is_in_the_class_of_the_label_that_it_equals(labels, said, name):
+    rows = [dspy.Example(text=f"Text {label}", mark=label).with_inputs("text") for label in labels]
+    task = Task("t", dspy.Predict("text -> mark"), rows, label="mark")
+    assert task.predicted_class(dspy.Prediction(mark=said)) == name
+
+
+def test_a_slice_is_named_by_an_enums_value_and_must_be_a_field():
+    rows = [dspy.Example(text="Hi", topic=Enum("Topic", {"BILLING": "billing"}).BILLING).with_inputs("text")]
+    task = Task("t", dspy.Predict("text -> topic"), rows, label="topic", slices=["topic"])
+    assert task.samples[0].slices == {"topic": ["billing"]}
+    with pytest.raises(UsageError, match="has the field topc, which slices= names"):
+        replace(task, slices=["topc"]).check()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pytest_connections.results.gist import answer_of
 from pytest_connections.results.run import Case, headline_of
-from pytest_connections.results.run.answers import Rescored, Rescoring, WhyStored
+from pytest_connections.results.run.answers import Rescored, Rescoring, WhyStored, without_type_tags
 
 CasePair = tuple[Case, Case]
 """A baseline's case, and today's case of the same example and repeat."""
@@ -47,10 +47,12 @@ def rescore(before: Sequence[Case], after: Sequence[Case]) -> tuple[list[Case], 
     """
     pairs = paired_cases(before, after)
     distrust = _reason_to_distrust(pairs)
+    renamed = _renamed_classes(pairs)
     cases = []
     stored: Counter[WhyStored] = Counter()
     for old, new in pairs:
-        rescored = None if distrust else _todays_scores(old, new)
+        # Under a class's new name every old answer would be wrong, and so low a baseline would hide any drop.
+        rescored = None if distrust or _classes_of(old) & renamed else _todays_scores(old, new)
         if rescored:
             cases.append(_with_scores(old, rescored, new))
         else:
@@ -77,7 +79,7 @@ def metric_changes(pairs: Sequence[CasePair]) -> list[float]:
     for old, new in pairs:
         if old.labels_id not in ("", new.labels_id):
             continue
-        rescored = _as_rescored(new) if _has_same_summary(old, new) else _todays_scores(old, new)
+        rescored = _todays_scores(old, new) or (_as_rescored(new) if _reads_the_same(old, new) else None)
         if rescored and (change := _change(old.scores, rescored.scores)):
             changes.append(change)
     return changes
@@ -94,9 +96,26 @@ def _todays_scores(old: Case, new: Case) -> Rescored | None:
     return new.rescored.get(old.answer_id)
 
 
-def _has_same_summary(old: Case, new: Case) -> bool:
-    """Whether a case with no stored answer has a summary that spells the answer out, and is the same today."""
-    if old.answer_id or not new.answer or new.view:  # a view's summary, such as "2 of 4 groups", is not the answer
+def _renamed_classes(pairs: Sequence[CasePair]) -> set[str]:
+    """The classes that several examples had in the baseline, and that none has now."""
+    examples = {old.key: old for old, _ in pairs}.values()
+    before = Counter(name for case in examples for name in _classes_of(case))
+    return {name for name, count in before.items() if count > 1}.difference(*(_classes_of(new) for _, new in pairs))
+
+
+def _classes_of(case: Case) -> set[str]:
+    return {case.expected} if isinstance(case.expected, str) else set(case.expected or ())
+
+
+def _reads_the_same(old: Case, new: Case) -> bool:
+    """Whether an old answer that could not be scored again is, as far as can be seen, the same as today's."""
+    if not new.answer:
+        return False
+    if old.answer:  # its class may have moved, or the metric may now take a transcript that it lacks
+        return bool(
+            without_type_tags(old.answer) == without_type_tags({key: new.answer.get(key) for key in old.answer})
+        )
+    if old.answer_id or new.view:  # a view's summary, such as "2 of 4 groups", is not the answer
         return False
     summary = answer_of(old)
     return bool(summary) and "…" not in summary and summary == answer_of(new)
