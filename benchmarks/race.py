@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import optuna
+import yaml
 from tabulate import tabulate
 
 from pytest_connections.optimize.optimizers.halving import Entrant, race
@@ -116,7 +117,7 @@ def on_scores(folder, seeds):
 
 
 def on_the_simulated_provider(seeds):
-    """Its scores are no model's, so only calls and dollars are shown."""
+    """Its scores are no model's, so they are not shown. Each demo makes it better, so the best candidate has four."""
     from pytest_connections import Connections, evaluate, read_puzzles
     from tests.simulated import Player, Provider
     from tests.simulated.player import BUNDLED
@@ -127,14 +128,16 @@ def on_the_simulated_provider(seeds):
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 options = {"optimizer": optimizer, "seed": seed, "price": "sim=1,4", "split": (TRAIN, VALIDATION, 1)}
                 run = evaluate(Connections(), model="sim", api_base=provider.url, optimize=True, **options)
-            paid[optimizer].append((run.compiles[0].usage.calls, run.compiles[0].usage.cost))
+            usage, prompt = run.compiles[0].usage, yaml.safe_load(run.arms[1].prompt)
+            paid[optimizer].append((usage.calls, usage.cost, len(prompt["predict.predict"]["demos"])))
     stock = np.mean(paid["mipro"], axis=0)
     rows = []
     for optimizer, figures in paid.items():
-        calls, dollars = np.array(figures).T
+        calls, dollars, demos = np.array(figures).T
         shares = [f"{share:.0%}" for share in np.mean(figures, axis=0) / stock]
         rows.append([optimizer, with_interval(calls, 0)[1:], shares[0], with_interval(dollars)[1:], shares[1]])
-    print(tabulate(rows, ["optimizer", "calls", "share", "dollars", "share"], "github"))
+        rows[-1].append(with_interval(demos, 1)[1:])
+    print(tabulate(rows, ["optimizer", "calls", "share", "dollars", "share", "the winner's demos"], "github"))
     print(f"\n{seeds} seeds a row, with 95% intervals, at $1 and $4 a million tokens in and out.")
 
 

@@ -15,6 +15,7 @@ import json
 import random
 import re
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -30,8 +31,8 @@ from pytest_connections.storage.run_file import read_run
 TRAIN, HELD_OUT = 60, 200
 OPTIMIZERS = ["mipro", "race"]
 
-# The intents of examples/banking, on which the race was tuned.
-TUNING_INTENTS = {
+# The intents of examples/banking.
+EXAMPLE_INTENTS = [
     "card_arrival",
     "card_delivery_estimate",
     "declined_transfer",
@@ -40,7 +41,7 @@ TUNING_INTENTS = {
     "pending_transfer",
     "top_up_failed",
     "top_up_reverted",
-}
+]
 SLOTS = ["album", "artist", "genre", "music_item", "playlist", "service", "sort", "track", "year"]
 
 
@@ -48,11 +49,17 @@ def same_intent(example, prediction, trace=None):
     return prediction.category == example.category
 
 
-def banking20(folder):
-    """Twenty of the other intents, drawn at random."""
+def banking(name, folder):
+    """A classifier of some intents. The race is tuned on "tuning8" and "tuning20", and measured on "banking20".
+
+    The sets of twenty are drawn at random, and no two sets share an intent.
+    """
     with (folder / "banking77.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    intents = sorted(random.Random(0).sample(sorted({row["category"] for row in rows} - TUNING_INTENTS), 20))
+    others = {row["category"] for row in rows} - set(EXAMPLE_INTENTS)
+    measured = random.Random(0).sample(sorted(others), 20)
+    tuned = random.Random(1).sample(sorted(others - set(measured)), 20)
+    intents = sorted({"tuning8": EXAMPLE_INTENTS, "tuning20": tuned, "banking20": measured}[name])
 
     # DSPy repeats a Literal's values after every message, where a server cannot cache them. It sends a desc once.
     class Classify(dspy.Signature):
@@ -62,7 +69,7 @@ def banking20(folder):
         category: str = dspy.OutputField(desc=f"Exactly one of: {', '.join(intents)}")
 
     messages = [dspy.Example(**row).with_inputs("text") for row in rows if row["category"] in intents]
-    return Task("banking20", dspy.Predict(Classify), messages, same_intent, label="category")
+    return Task(name, dspy.Predict(Classify), messages, same_intent, label="category")
 
 
 class FillSlots(dspy.Signature):
@@ -94,41 +101,53 @@ def snips(folder):
     return Task("snips", dspy.Predict(FillSlots), requests, slot_f1)
 
 
-TASKS = {"banking20": (banking20, 30), "snips": (snips, 60)}  # each with the most tokens of a reply
+TASKS = {"banking20": (partial(banking, "banking20"), 30), "snips": (snips, 60)}  # each with the most tokens of a reply
 
 
-def play(arguments):
-    make_task, max_tokens = TASKS[arguments.task]
-    task, out = make_task(arguments.data.resolve()), arguments.out.resolve()
+def optimize(task, url, out, name, *, max_tokens, **options):
+    """Compile the task at the server, play both programs, and write the run to OUT/TASK.NAME.json."""
+    out = out.resolve()
     # In an empty folder, no earlier snapshot is played beside the new program.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         run = evaluate(
             task,
             model=f"local[temperature=0,max_tokens={max_tokens},name=local]",
-            prompt_model="local[max_tokens=300]",
             lm="timeout=3600",
-            api_base=arguments.url,
-            concurrency=arguments.concurrency,
+            api_base=url,
             optimize=True,
-            optimizer=arguments.optimizer,
-            split=(TRAIN, arguments.validation, HELD_OUT),
             replies="7d",
-            dir=out / "store",
-            json=out / f"{arguments.task}.{arguments.optimizer}.json",
+            dir=out / f"store.{task.name}",
+            json=out / f"{task.name}.{name}.json",
+            **options,
         )
-    print(run)
+    print(run, flush=True)
 
 
-def read_arms(out, task):
-    """The held-out cases, by example, of the source and of each optimizer that finished, each with its compile."""
+def play(arguments):
+    make_task, max_tokens = TASKS[arguments.task]
+    optimize(
+        make_task(arguments.data),
+        arguments.url,
+        arguments.out,
+        arguments.optimizer,
+        max_tokens=max_tokens,
+        prompt_model="local[max_tokens=300]",
+        optimizer=arguments.optimizer,
+        split=(TRAIN, arguments.validation, HELD_OUT),
+        concurrency=arguments.concurrency,
+    )
+
+
+def read_arms(out, task, names):
+    """The held-out cases, by example, of the source and of each named run that finished, each with its compile."""
     arms = {}
-    for optimizer in OPTIMIZERS:
-        path = out / f"{task}.{optimizer}.json"
+    for name in names:
+        path = out / f"{task}.{name}.json"
         run = read_run(path) if path.exists() else None
         if run and run.compiles and run.verdict != "incomplete":
             source, compiled = ({case.key: case for case in cases} for cases in run.cases_by_arm().values())
             arms.setdefault("source", (source, None))
-            arms[optimizer] = (compiled, run.compiles[0])
+            arms[name] = (compiled, run.compiles[0])
     return arms
 
 
@@ -153,7 +172,7 @@ def micro_scores(cases):
 
 
 def report(arguments):
-    tasks = {task: read_arms(arguments.out, task) for task in TASKS}
+    tasks = {task: read_arms(arguments.out, task, OPTIMIZERS) for task in TASKS}
     rows = []
     for task, arms in tasks.items():
         for name in ["source", *OPTIMIZERS]:

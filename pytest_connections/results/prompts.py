@@ -17,6 +17,7 @@ Demo = dict[str, Any]
 
 _SHARED = "in_every_demo"
 _CHARACTERS_PER_TOKEN = 4
+_TOKENS_AROUND_A_FIELD = 10  # an adapter's markers, and its share of those around a message
 
 
 class Prompt(BaseModel):
@@ -36,7 +37,8 @@ class Prompt(BaseModel):
     def tokens(self) -> int:
         """A rough size of the instructions and demos, the same for every model."""
         fields = [f"{name}: {as_text(value)}" for demo in self.demos for name, value in demo.items()]
-        return round(sum(map(len, [self.instructions, *fields])) / _CHARACTERS_PER_TOKEN)
+        characters = sum(map(len, [self.instructions, *fields]))
+        return round(characters / _CHARACTERS_PER_TOKEN) + _TOKENS_AROUND_A_FIELD * len(fields)
 
 
 def as_text(value: object) -> str:

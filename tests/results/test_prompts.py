@@ -19,7 +19,7 @@ def test_a_sentence_comes_first_and_demos_are_whole():
     shown = as_text(diff_prompts(text(demos=[1, 2, 3]), text(demos=[4, 5, 6, 7])))
     assert shown.splitlines()[0] == (
         "qa: instructions unchanged; 4 demos added, 3 removed, 0 kept; "
-        "instructions and demos grew from about 44 to 58 tokens."
+        "instructions and demos grew from about 134 to 178 tokens."
     )
     assert "qa, removed demo 3 of 3:\n- question: Question 3?\n- answer: 3\n" in shown
     assert "qa, added demo 1 of 4:\n+ question: Question 4?\n+ answer: 4\n" in shown

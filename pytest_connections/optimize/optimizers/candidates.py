@@ -41,22 +41,18 @@ class PromptParts:
     listing: str
 
 
-def prompt_parts(
-    predictor: dspy.Predict, labelled: Demos, wrong: Demos, traces: Sequence[Demos], label: str | None
-) -> PromptParts:
+def prompt_parts(predictor: dspy.Predict, labelled: Demos, traces: Sequence[Demos], label: str | None) -> PromptParts:
     """The demo sets and the listing of one predictor.
 
     Args:
         predictor: The source program's predictor.
         labelled: The training examples that it may be shown.
-        wrong: The training examples that the program got wrong, from `mistakes`.
         traces: The sets of its own calls, from `trace_sets`.
         label: The field that holds the class, if the task is a classifier.
     """
     signature = predictor.signature
     best_trace, best_traces, *drawn = traces
     cover = within_length(signature, covering(signature, labelled, MANY, label))
-    wrong = [example for example in wrong if any(example is each for each in labelled)]
     demo_sets = {
         "own": list(predictor.demos),
         "none": [],
@@ -65,7 +61,6 @@ def prompt_parts(
         "few examples": cover[:FEW],
         "some examples": cover[:SOME],
         "many examples": cover,
-        "mistakes": within_length(signature, covering(signature, wrong, SOME, label)),
     }
     demo_sets |= {f"drawn traces {number}": demos for number, demos in enumerate(drawn, start=1)}
     listed = listable(signature, labelled, label)
@@ -83,13 +78,6 @@ def trace_sets(attempts: Sequence[Attempt], predictor: int, count: int, rng: ran
     sets = [good[:1], good[:MOST_TRACES]]
     sets += [rng.sample(good, min(len(good), rng.randint(2, MOST_TRACES))) for _ in range(count - len(sets))]
     return [[rng.choice(attempt.steps[predictor]) for attempt in chosen] for chosen in sets]
-
-
-def mistakes(attempts: Sequence[Attempt]) -> Demos:
-    """The examples that were lost or scored below the best, worst first. No trace can show their right answers."""
-    best = max((attempt.score for attempt in attempts), default=0.0)
-    wrong = [attempt for attempt in attempts if not attempt.is_won or attempt.score < best]
-    return [attempt.example for attempt in sorted(wrong, key=lambda attempt: attempt.score)]
 
 
 def labelled_for(signature: Any, examples: Sequence[dspy.Example]) -> Demos:

@@ -1,5 +1,6 @@
 """The `race` optimizer: MIPROv2's instructions, more kinds of demos, and a race in the place of its trials."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Sequence
@@ -33,14 +34,22 @@ class _Choice(NamedTuple):
     demos: str
 
 
+class _Candidate(NamedTuple):
+    """A program to try, and how the race sees it."""
+
+    entrant: Entrant
+    program: dspy.Module
+
+
 _SOURCE = _Choice(0, False, "own")
-# These start the race, beside the source. They keep the source's instructions.
+# These start the race, beside the source, and keep its instructions. The first two did best on a real model (see
+# benchmarks/real_model.md), and the others are the shorter prompts to prefer if they do as well.
 _FAVOURITES = [
-    _Choice(0, True, "few examples"),
-    _Choice(0, False, "best trace"),
     _Choice(0, False, "many examples"),
-    _Choice(0, True, "mistakes"),
+    _Choice(0, True, "some examples"),
+    _Choice(0, False, "best trace"),
     _Choice(0, False, "best traces"),
+    _Choice(0, False, "some examples"),
 ]
 
 
@@ -68,11 +77,10 @@ class Race(ParallelMIPROv2):
         self._attempts = self._survey(program, trainset, wins_wanted(has_labels=any(labelled)))
         if not any(labelled) and not any(each.is_won for each in self._attempts):
             raise nothing_to_learn_from(len(trainset))
-        wrong = candidates.mistakes(self._attempts)
         self._parts = []
         for index, predictor in enumerate(program.predictors()):
             traces = candidates.trace_sets(self._attempts, index, num_fewshot_candidates - 1, self.rng)
-            self._parts.append(candidates.prompt_parts(predictor, labelled[index], wrong, traces, self._task.label))
+            self._parts.append(candidates.prompt_parts(predictor, labelled[index], traces, self._task.label))
         return {index: list(parts.demo_sets.values()) for index, parts in enumerate(self._parts)}
 
     def _survey(self, program: dspy.Module, trainset: list[dspy.Example], wanted: int) -> list[Attempt]:
@@ -90,7 +98,8 @@ class Race(ParallelMIPROv2):
     def _optimize_prompt_parameters(
         self, program: dspy.Module, instructions: Any, _demos: Any, _evaluate: Any, valset: Any, *_: Any
     ) -> dspy.Module:
-        entrants, programs = self._entrants(program, [instructions[index] for index in sorted(instructions)])
+        found = self._candidates(program, [instructions[index] for index in sorted(instructions)])
+        entrants, programs = zip(*self._short_enough(found, valset), strict=True)
         examples = self._fair_examples(valset, programs)
         budget = round(race_plays(len(program.predictors()), self.auto, len(valset)))
         scores: list[float | None] = []
@@ -107,9 +116,10 @@ class Race(ParallelMIPROv2):
         ranking = race(entrants, len(examples), budget, play)
         if not any(scores) and not any(each.is_won for each in self._attempts):
             raise nothing_to_learn_from(len(self._trainset))
+        # Lengths are only estimates, so the winner's own fit is checked too.
         return programs[next((who for who in ranking if not who or self._fits(programs[who], valset)), 0)]
 
-    def _entrants(self, source: dspy.Module, instructions: list[list[str]]) -> tuple[list[Entrant], list[dspy.Module]]:
+    def _candidates(self, source: dspy.Module, instructions: list[list[str]]) -> list[_Candidate]:
         """Each distinct program: the source, the favourites, and then the others in a seeded order."""
         every_choice = [
             [
@@ -127,7 +137,7 @@ class Race(ParallelMIPROv2):
             others = [tuple(map(self.rng.choice, every_choice)) for _ in range(MOST_CANDIDATES)]
         first = [(choice,) * len(instructions) for choice in [_SOURCE, *_FAVOURITES]]
 
-        distinct: dict[str, tuple[Entrant, dspy.Module]] = {}
+        distinct: dict[str, _Candidate] = {}
         for choices in [*first, *others]:
             program, numbers = source.deepcopy(), []
             for predictor, texts, parts, choice in zip(
@@ -135,8 +145,17 @@ class Race(ParallelMIPROv2):
             ):
                 numbers += _apply(choice, predictor, texts, parts)
             saved = SavedProgram.of(program)
-            distinct.setdefault(saved.id, (Entrant(tuple(numbers), saved.tokens), program))
-        return [entrant for entrant, _ in distinct.values()], [program for _, program in distinct.values()]
+            distinct.setdefault(saved.id, _Candidate(Entrant(tuple(numbers), saved.tokens), program))
+        return list(distinct.values())
+
+    def _short_enough(self, found: list[_Candidate], valset: list[dspy.Example]) -> list[_Candidate]:
+        """The source, and the candidates that fit in the model's context. If the longest does, one play shows that."""
+        source, *others = found
+        by_length = sorted(others, key=lambda each: each.entrant.length)
+        if not others or self._fits(by_length[-1].program, valset):
+            return found
+        first_too_long = bisect.bisect(by_length[:-1], False, key=lambda each: not self._fits(each.program, valset))
+        return [source, *(each for each in others if each.entrant.length < by_length[first_too_long].entrant.length)]
 
     def _fair_examples(self, valset: list[dspy.Example], programs: Sequence[dspy.Module]) -> list[dspy.Example]:
         """The validation examples, then the training ones that were not surveyed, but none that a prompt shows."""
@@ -151,7 +170,7 @@ class Race(ParallelMIPROv2):
         return [example for example in examples if not is_leaked(example)]
 
     def _fits(self, program: dspy.Module, valset: list[dspy.Example]) -> bool:
-        """Whether the model's context has room for the longest example, which the race may not have reached."""
+        """Whether the model's context has room for this program with the longest example."""
         longest = max([*valset, *self._trainset], key=lambda example: len(as_text(plain(example.inputs()))))
         return self._score_play(program, longest, is_source=False) is not None
 

@@ -1,4 +1,4 @@
-"""Plays a training example before the race, to learn how the program does on it and which calls it makes."""
+"""Plays a training example before the race, to find calls of the program that can serve as demos."""
 
 import copy
 from collections.abc import Callable, Sequence

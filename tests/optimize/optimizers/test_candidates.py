@@ -35,13 +35,12 @@ def test_other_demos_cover_the_fields_that_are_filled():
     assert answers(candidates.covering(SIGNATURE, examples(slots), 2, None)) == [slots[2], slots[4]]
 
 
-def test_traces_are_taken_best_first_and_mistakes_worst_first():
+def test_traces_are_taken_best_first():
     scores = [0.2, 0.9, 0.0, 0.5, 0.1, 0.7, 0.3]
     attempts = [Attempt(each, each.answer, each.answer > 0, [[each]]) for each in examples(scores)]
     best, four, *drawn = map(answers, candidates.trace_sets(attempts, 0, 5, random.Random(0)))
     assert (best, four, len(drawn)) == ([0.9], [0.9, 0.7, 0.5], 3)
     assert min(score for each in drawn for score in each) >= 0.5
-    assert answers(candidates.mistakes(attempts)) == [0.0, 0.1, 0.2, 0.3, 0.5, 0.7]
 
 
 def test_only_short_examples_of_text_are_listed_and_only_as_many_as_fit():

@@ -122,16 +122,17 @@ def test_the_winner_has_room_for_the_longest_example(run, provider, folder):
     parts = ["train"] * 60 + ["dev"] * 40 + ["test"] * 20
     rows = [each.copy(part=part).with_inputs("question") for each, part in zip(questions(120), parts, strict=True)]
     rows[59].question += " Please." * 300
-    reply = model(lambda number, shown: str(number) if number % 8 < len(shown) // 2 else "?")
+    reply = model(lambda number, shown: str(number) if number % 6 <= len(shown) // 2 else "?")
 
     def in_a_small_context(messages):
-        if "Please." in messages[-1]["content"] and len(messages) > 10:
+        if "Please." in messages[-1]["content"] and json.dumps(messages[:-1]).count("Question") > 4:
             return Raw(400, "This model's maximum context length is 512 tokens.")
         return reply(messages)
 
     provider.respond = in_a_small_context
     run(quiz(examples=rows, split="part"), **RACE)
-    assert 0 < len(compiled(folder).demos) <= 4
+    assert len(compiled(folder).demos) in (3, 4)
+    assert "Question" not in compiled(folder).signature.instructions
 
 
 def test_only_the_main_score_is_raced_for(run, provider):
