@@ -30,9 +30,8 @@ from pytest_connections.results.comparison.early import EarlyStop
 from pytest_connections.results.gates import misfit_shown_by
 from pytest_connections.results.run import Arm, ArmId, Case, EvalVerdict, PlannedCase, Run
 from pytest_connections.results.run.calls import Asker
-from pytest_connections.results.validity import never_called, never_given
 from pytest_connections.results.verdict import judge
-from pytest_connections.results.wording import dollars
+from pytest_connections.results.wording import dollars, listed
 from pytest_connections.storage.baselines import read_baselines, update_baselines
 from pytest_connections.storage.earlier import with_earlier
 from pytest_connections.storage.folder_lock import folder_in_use
@@ -211,8 +210,7 @@ class Collector:
         cases_of = {arm.id: [case for case in cases if case.arm == arm.id] for arm in plan.arms}
         arms = [self._as_played(arm, cases_of[arm.id]) for arm in plan.arms]
         for arm in arms:
-            played = cases_of[arm.id]
-            if problem := never_called(arm, played, is_named=bool(config.model)) or never_given(arm, played):
+            if problem := _never_called(arm, cases_of[arm.id], is_named=bool(config.model)):
                 self.disqualify(problem)
         texts = {
             "stopped": self._stopped and self._stopped.message,
@@ -310,3 +308,17 @@ def _make_ignored_folder(folder: Path) -> None:
             (folder / ".gitignore").write_text("*\n", encoding="utf-8")
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another --eval-dir.") from None
+
+
+def _never_called(arm: Arm, cases: list[Case], *, is_named: bool) -> str | None:
+    """A message if the arm's model made none of its answers.
+
+    A program that calls no model at all is fine, unless the user named a model to measure (`is_named`).
+    """
+    calls = [call for case in cases if case.error is None for call in case.calls if call.asker is Asker.PROGRAM]
+    if any(call.under_test for call in calls) or all(case.error is not None for case in cases):
+        return None
+    never = f"The program of {arm.task} never called {arm.model}"
+    if others := sorted({call.model for call in calls if call.request}):
+        return f"{never}: {listed(others)} answered. Remove its dspy.context(lm=…) or set_lm, or name that model."
+    return f"{never}, or any model through DSPy, so its scores are not that model's." if is_named else None

@@ -51,7 +51,7 @@ def read_scores(task: Task, answer: Any) -> Scored:
 
     Raises:
         TypeError: A value that must be a number is not one.
-        ValueError: The answer has nothing to take the score from.
+        ValueError: The answer lacks what the score is taken from.
     """
     declared = ("score", "success", *task.scores, *task.counts)
     given = dict(_flattened(answer if _has_fields(answer) else {"score": answer}, whole=(*declared, "feedback")))
@@ -65,15 +65,13 @@ def read_scores(task: Task, answer: Any) -> Scored:
     deciding = _deciding_values(task, given) or [1.0 for name in task.scores if name in ratios]
     if not deciding:
         raise ValueError(f"The metric of {task.name} gave no score to judge by: {answer!r}. Add a `score` field.")
+    _check_rates_are_whole(task, given, ratios)
 
     scores = {name: float(value) for name, value in given.items() if _is_number(value)}
     texts = {name: encodable(str(value)) for name, value in given.items() if name not in scores and value is not None}
     scores["score"] = fmean(map(float, deciding))
     if (success := _success(task, given, deciding)) is not None:
         scores["success"] = float(success)
-    if not _has_fields(answer) and not scores["score"] and not success:
-        # A metric that gives up early, as on a refusal, must not take the case out of the other rates.
-        scores |= dict.fromkeys(task.scores, 0.0)
     return Scored(scores, feedback, texts, ratios)
 
 
@@ -107,6 +105,16 @@ def _deciding_values(task: Task, given: Mapping[str, Any]) -> list[Any]:
         if name in given:
             return [given[name]]
     return [given[name] for name in task.scores if name in given]
+
+
+def _check_rates_are_whole(task: Task, given: Mapping[str, Any], ratios: Container[str]) -> None:
+    """Raise `ValueError` if a case would earn its score from only some of its rates, as when a name is misspelt."""
+    lacking = [name for name in task.scores if name not in given and name not in ratios]
+    if lacking and not given.keys() & {"score", "success"} and any(given.get(name) for name in task.scores):
+        raise ValueError(
+            f"The task {task.name} has {lacking[0]} in its scores, and its metric gave only {', '.join(given)}. "
+            "Correct the name or, if that rate does not apply to every example, add a `success` or `score` field."
+        )
 
 
 def _success(task: Task, given: Mapping[str, Any], deciding: list[Any]) -> bool | None:

@@ -11,7 +11,18 @@ from pytest_connections.optimize.recipe import Recipe
 from pytest_connections.optimize.student import student_of
 from pytest_connections.results.case_facts import cost_per_case, tokens_per_case
 from pytest_connections.results.leaderboard import overall_change
-from pytest_connections.results.run import ArmId, Case, Compile, Program, Run, RunnerUp, known_sum
+from pytest_connections.results.run import (
+    ArmId,
+    Case,
+    Check,
+    CheckKind,
+    Compile,
+    EvalVerdict,
+    Program,
+    Run,
+    RunnerUp,
+    known_sum,
+)
 from pytest_connections.results.wording import counted
 from pytest_connections.runtime.call_log import CallLog
 from pytest_connections.snapshots.program import SavedProgram
@@ -53,9 +64,20 @@ def with_runner_up(run: Run, chosen: ArmId, record: Compile, cases: list[Case]) 
         cost_per_case=cost_per_case(cases),
         cost_of_cases=known_sum(cost for case in cases for cost in (case.cost, case.metric_cost, case.user_cost)),
     )
-    problem = errors and f"{chosen.model}: the program of {record.optimizer} has no lift, since it had {errors}"
+    checks = list(run.snapshots)
+    if errors:
+        checks.append(
+            Check(
+                kind=CheckKind.SNAPSHOT,
+                name=record.optimizer,
+                task=chosen.task,
+                model=chosen.model,
+                verdict=EvalVerdict.INCOMPLETE,
+                summary=f"its program had {errors}",
+            )
+        )
     compiles = [*run.compiles, record.model_copy(update={"runner_up": result})]
-    return run.model_copy(update={"compiles": compiles, "stopped": run.stopped or problem})
+    return run.model_copy(update={"compiles": compiles, "snapshots": checks})
 
 
 def errors_in(cases: Sequence[Case]) -> str | None:

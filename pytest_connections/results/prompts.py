@@ -28,10 +28,9 @@ class Prompt(BaseModel):
     demos: list[Demo] = []
 
     @property
-    def fields(self) -> tuple[frozenset[str], frozenset[str]]:
-        """The names of the predictor's inputs, and those of its outputs."""
-        inputs, _, outputs = self.signature.partition(" -> ")
-        return frozenset(inputs.split(", ")), frozenset(outputs.split(", "))
+    def input_names(self) -> list[str]:
+        """The names of the predictor's inputs."""
+        return self.signature.partition(" -> ")[0].split(", ")
 
     @property
     def tokens(self) -> int:

@@ -75,32 +75,29 @@ class Seen:
 def leak_test(task: Task, prompts: Sequence[Prompt]) -> Callable[[dspy.Example], bool]:
     """A function that says whether these prompts give away an example's answer, whole or in part.
 
-    They do if a demo shows the example or a piece of its answer, or if an instruction lists it. A predictor may take
-    only some of an example's inputs. If it answers from those alone, then a demo that has the same ones shows the
-    example. The test reads only the prompts, so it also serves for a program with no record of what its compile saw.
+    They do if a demo shows the example or a piece of its answer, or if an instruction lists it. The test reads only the
+    prompts, so it also serves for a program with no record of what its compile saw.
     """
     demos = [demo for prompt in prompts for demo in prompt.demos]
     answers = {answer for demo in demos for answer in task.kind.demo_answers(demo)}
     instructions = {prompt.instructions for prompt in prompts}
     listed = {_loose_fingerprint(inputs) for text in instructions for inputs in listed_inputs(text)}
-    signatures = {prompt.fields for prompt in prompts if prompt.demos}
+    sent = {name for prompt in prompts for name in prompt.input_names}
 
     @cache
-    def demo_inputs(names: frozenset[str]) -> set[str]:
-        whole = [demo for demo in demos if names <= demo.keys()]
-        return {_loose_fingerprint({name: demo[name] for name in sorted(names)}) for demo in whole}
-
-    def is_shown(example: dspy.Example, names: frozenset[str]) -> bool:
-        shown = demo_inputs(names)
-        return bool(shown) and _loose_fingerprint(plain({name: example[name] for name in sorted(names)})) in shown
+    def demo_inputs(names: tuple[str, ...]) -> set[str]:
+        whole = [demo for demo in demos if all(name in demo for name in names)]
+        return {_loose_fingerprint({name: demo[name] for name in names}) for demo in whole}
 
     def is_leaked(example: dspy.Example) -> bool:
-        inputs, labels = frozenset(example.inputs().keys()), frozenset(example.labels().keys())
-        telling = {inputs} | {taken for taken, given in signatures if taken <= inputs and given & labels}
+        inputs = example.inputs()
+        # If the model is sent nothing but some of the example's inputs, the others cannot tell it apart from a demo.
+        names = tuple(sorted(sent) if sent <= set(inputs.keys()) else inputs.keys())
+        in_demos = demo_inputs(names)
         return bool(
             (answers and answers.intersection(task.kind.answers(example)))
-            or any(is_shown(example, names) for names in telling)
-            or (listed and _loose_fingerprint(as_listed(plain(example.inputs()))) in listed)
+            or (in_demos and _loose_fingerprint(plain({name: inputs[name] for name in names})) in in_demos)
+            or (listed and _loose_fingerprint(as_listed(plain(inputs))) in listed)
         )
 
     return is_leaked

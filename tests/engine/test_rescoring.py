@@ -131,7 +131,14 @@ def test_a_renamed_class_is_left_out_and_does_not_lower_the_baseline(save, check
     answering("new", 28)
     run = check(sorting("new"))
     assert (run.verdict, run.comparisons[0].relabelled) == ("failed", 15)
-    assert "success fell from 100.0% to 52.0%" in run.reason
+    assert ("success fell from 100.0% to 52.0%" in run.reason, "stored scores" in str(run)) == (True, False)
+
+
+def test_a_task_that_no_longer_names_its_label_is_still_compared(save, check):
+    rows = [each.copy(answer="no idea").with_inputs("question") for each in questions(COUNT)]
+    save(replace(task(label="answer"), examples=rows))
+    [comparison] = check(replace(task(), examples=rows)).comparisons
+    assert (comparison.changes[0].examples, comparison.rescoring.stored) == (COUNT, {})
 
 
 def test_a_metric_that_gives_the_baseline_nothing_is_not_believed(save, check):

@@ -94,7 +94,7 @@ def test_a_ratio_needs_a_name_of_its_own_and_real_parts():
         Ratio(1, -1)
 
 
-@pytest.mark.parametrize("given_up", [False, 0.0])
-def test_a_metric_that_gives_up_early_scores_nothing_on_every_rate(given_up):
-    assert (read(given_up).scores["a"], read(given_up).success) == (0, False if given_up is False else None)
-    assert "a" not in read(True).scores
+def test_a_case_does_not_succeed_on_only_some_of_the_rates_that_decide_it():
+    with pytest.raises(ValueError, match="has b in its scores, and its metric gave only a, bb"):
+        read({"a": True, "bb": False})
+    assert (read({"a": True, "success": True}).success, read({"a": False}).success) == (True, False)

@@ -192,7 +192,11 @@ def test_an_accepted_program_that_the_source_now_beats_fails_until_it_is_removed
     folder.mkdir(parents=True)
     accept(folder, quiz(), "Bad.")
     verdict, summary = outcome(run(quiz(), **finding()))
-    assert (verdict, f"{PROGRAM} is worse than that" in summary, PROGRAM in files(folder)) == ("failed", True, True)
+    assert (verdict, f"{PROGRAM} is worse than the source" in summary, PROGRAM in files(folder)) == (
+        "failed",
+        True,
+        True,
+    )
     assert (run(quiz(), **finding(), snapshot_update=True).verdict, files(folder)) == ("passed", {})
 
 

@@ -78,4 +78,4 @@ def test_a_runner_up_with_an_error_has_no_lift_and_leaves_the_run_incomplete(run
     provider.respond = reply
     result = run(quiz(), optimize=True, optimizer=[writing("Best", "Good."), writing("Next", "Fair.")])
     assert (result.verdict, len(lift_table(result, "quiz").rows)) == ("incomplete", 1)
-    assert "the program of Next has no lift, since it had an error in 1 of 20 cases" in result.reason
+    assert "Next: its program had an error in 1 of 20 cases" in result.reason

@@ -5,7 +5,7 @@ import pytest
 from pytest_connections.report.tables.cheapest import cheapest_note
 from pytest_connections.report.tables.lifts import compile_table, lift_table
 from pytest_connections.report.tables.sections import tables
-from pytest_connections.results.run import Against, Check, CheckKind
+from pytest_connections.results.run import Against
 from pytest_connections.results.verdict import judge
 from tests.optimize.quiz import finding, questions, quiz, respond
 from tests.report.made import call
@@ -75,16 +75,19 @@ def test_a_cheap_model_that_is_behind_or_has_no_price_is_not_named():
 
 
 def test_a_compile_that_failed_a_required_example_is_not_named():
-    facts = {"kind": CheckKind.REQUIRED, "name": "required examples", "task": "t", "summary": "1 of 1 failed"}
-    run = two_models(79).model_copy(update={"checks": [Check(**facts, model="small", verdict="failed")]})
-    assert "is large (baseline)" in cheapest_note(run, "t")[1]
+    run = two_models(79)
+    run.arms[1] = run.arms[1].model_copy(update={"required": 1})
+    run.cases.append(run.cases[199].model_copy(update={"key": "incident", "required": True}))
+    notes = cheapest_note(run, "t")
+    assert "is large (baseline)" in notes[1]
+    assert notes[-1] == "That passes over small (compiled), which failed a required example."
 
 
 def test_the_best_is_said_to_be_on_fewer_examples_if_one_model_lacks_some():
     run = two_models(79)
     run = run.model_copy(update={"cases": run.cases[20:]})
     assert cheapest_note(run, "t")[0].startswith(
-        "On the 80 examples that all played, the best is large (compiled): 77.5%"
+        "On the 80 examples that every model played, the best is large (compiled): 77.5%"
     )
 
 

@@ -209,16 +209,23 @@ def test_a_board_that_a_demo_gives_away_is_left_out():
 
 
 @pytest.mark.parametrize(
-    ("signature", "left"), [("question -> answer", 2), ("question -> topic", 4), ("question, notes -> answer", 4)]
+    ("signatures", "left"),
+    [
+        (["question -> answer"], 2),
+        (["question, notes -> answer"], 4),
+        (["user -> topic", "question, topic -> answer"], 4),
+    ],
 )
-def test_a_demo_gives_away_an_example_that_differs_only_in_an_input_that_its_answer_ignores(signature, left):
+def test_a_demo_gives_away_an_example_that_differs_only_in_an_input_that_is_never_sent(signatures, left):
     rows = [
         dspy.Example(question=question, user=user, answer="yes").with_inputs("question", "user")
         for question in ("Why?", "How?")
         for user in ("ann", "bob")
     ]
-    task = quiz(dspy.Predict(signature), rows)
-    demo = dspy.Example(question="Why?", notes="None.", topic="reasons", answer="yes")
+    program = dspy.Module()
+    program.stages = [dspy.Predict(each) for each in signatures]
+    task = quiz(program, rows)
+    demo = dspy.Example(question="Why?", user="ann", notes="None.", topic="reasons", answer="yes")
     assert len(SavedProgram.of(with_prompt(task.program, demos=[demo])).unseen(task, task.samples)) == left
 
 

@@ -99,16 +99,15 @@ class Race(ParallelMIPROv2):
         self, program: dspy.Module, instructions: Any, _demos: Any, _evaluate: Any, valset: Any, *_: Any
     ) -> dspy.Module:
         found = self._candidates(program, [instructions[index] for index in sorted(instructions)])
-        entrants, programs = zip(*self._short_enough(found, valset), strict=True)
+        longest = self._longest_that_fits(program, [*valset, *self._trainset])
+        entrants, programs = zip(*self._short_enough(found, longest), strict=True)
         examples = self._fair_examples(valset, programs)
         budget = round(race_plays(len(program.predictors()), self.auto, len(valset)))
         scores: list[float | None] = []
 
         def play(plays: list[Play]) -> list[float | None]:
             self._on_phase(f"racing: {len(scores)} of {budget} plays")
-            jobs = [
-                partial(self._score_play, programs[who], examples[where], is_source=not who) for who, where in plays
-            ]
+            jobs = [partial(self._score_play, programs[who], examples[where], must_fit=not who) for who, where in plays]
             results = [future.result() for future in [self._submit(job, TRIALS) for job in jobs]]
             scores.extend(results)
             return results
@@ -117,7 +116,7 @@ class Race(ParallelMIPROv2):
         if not any(scores) and not any(each.is_won for each in self._attempts):
             raise nothing_to_learn_from(len(self._trainset))
         # Lengths are only estimates, so the winner's own fit is checked too.
-        return programs[next((who for who in ranking if not who or self._fits(programs[who], valset)), 0)]
+        return programs[next((who for who in ranking if not who or self._fits(programs[who], longest)), 0)]
 
     def _candidates(self, source: dspy.Module, instructions: list[list[str]]) -> list[_Candidate]:
         """Each distinct program: the source, the favourites, and then the others in a seeded order."""
@@ -148,13 +147,13 @@ class Race(ParallelMIPROv2):
             distinct.setdefault(saved.id, _Candidate(Entrant(tuple(numbers), saved.tokens), program))
         return list(distinct.values())
 
-    def _short_enough(self, found: list[_Candidate], valset: list[dspy.Example]) -> list[_Candidate]:
-        """The source, and the candidates that fit in the model's context. If the longest does, one play shows that."""
+    def _short_enough(self, found: list[_Candidate], longest: dspy.Example) -> list[_Candidate]:
+        """The source, and the candidates that fit in the context with that example. If all do, that takes one play."""
         source, *others = found
         by_length = sorted(others, key=lambda each: each.entrant.length)
-        if not others or self._fits(by_length[-1].program, valset):
+        if not others or self._fits(by_length[-1].program, longest):
             return found
-        first_too_long = bisect.bisect(by_length[:-1], False, key=lambda each: not self._fits(each.program, valset))
+        first_too_long = bisect.bisect(by_length[:-1], False, key=lambda each: not self._fits(each.program, longest))
         return [source, *(each for each in others if each.entrant.length < by_length[first_too_long].entrant.length)]
 
     def _fair_examples(self, valset: list[dspy.Example], programs: Sequence[dspy.Module]) -> list[dspy.Example]:
@@ -169,18 +168,21 @@ class Race(ParallelMIPROv2):
         is_leaked = leak_test(self._task, prompts)
         return [example for example in examples if not is_leaked(example)]
 
-    def _fits(self, program: dspy.Module, valset: list[dspy.Example]) -> bool:
-        """Whether the model's context has room for this program with the longest example."""
-        longest = max([*valset, *self._trainset], key=lambda example: len(as_text(plain(example.inputs()))))
-        return self._score_play(program, longest, is_source=False) is not None
+    def _longest_that_fits(self, source: dspy.Module, examples: list[dspy.Example]) -> dspy.Example:
+        """The longest example that the source has room for. A candidate need not have room for a longer one."""
+        by_length = sorted(examples, key=lambda example: -len(as_text(plain(example.inputs()))))
+        return next((example for example in by_length if self._fits(source, example)), by_length[-1])
 
-    def _score_play(self, program: dspy.Module, example: dspy.Example, *, is_source: bool) -> float | None:
+    def _fits(self, program: dspy.Module, example: dspy.Example) -> bool:
+        return self._score_play(program, example, must_fit=False) is not None
+
+    def _score_play(self, program: dspy.Module, example: dspy.Example, *, must_fit: bool) -> float | None:
         """The score of one play, or None if the prompt does not fit in the model's context."""
         with current_log().part() as log:
             try:
                 return self._play(program, example).scores["score"]
             except PromptTooLong:
-                if is_source:
+                if must_fit:
                     raise
                 for call in log.calls:
                     if isinstance(call.failure, PromptTooLong):

@@ -2,31 +2,39 @@
 
 from pytest_connections.report.tables.table import Table, TableKind, arm_label
 from pytest_connections.results.case_facts import cost_per_case
+from pytest_connections.results.gates.required import required_check
 from pytest_connections.results.leaderboard import Standing, cheapest_not_behind, overall_change, standings
-from pytest_connections.results.run import ArmId, CheckKind, EvalVerdict, Program, Run
-from pytest_connections.results.wording import amount, change_with_interval, counted, dollars, figure
+from pytest_connections.results.run import EvalVerdict, Program, Run, judged_arms
+from pytest_connections.results.wording import amount, change_with_interval, counted, dollars, figure, listed
 
 MODELS_PER_TABLE = 3  # a column each
 
 
 def cheapest_note(run: Run, task: str) -> list[str]:
-    """Names the cheapest model and program that is not shown to be worse than the best, and its largest likely gap.
-
-    A program that failed a required example will not do, whatever its rate.
-    """
+    """Names the cheapest model and program that will do. One that failed a required example will not."""
     failed = {
-        ArmId(check.task, check.model, Program.COMPILED)
-        for check in run.checks
-        if check.kind is CheckKind.REQUIRED and check.verdict is EvalVerdict.FAILED
+        arm.id
+        for arm in judged_arms(run.arms)
+        if arm.required and required_check(arm, run.cases).verdict is EvalVerdict.FAILED
     }
-    ranked = [each for each in _every_program(run, task) if each.arm.id not in failed]
+    ranked = _every_program(run, task)
+    lines = _on_the_cheapest([each for each in ranked if each.arm.id not in failed], run)
+    if lines and (passed_over := [arm_label(each.arm, run) for each in ranked if each.arm.id in failed]):
+        lines.append(f"That passes over {listed(passed_over)}, which failed a required example.")
+    return lines
+
+
+def _on_the_cheapest(ranked: list[Standing], run: Run) -> list[str]:
+    """Names the best, the cheapest that is not shown to be worse, and the largest likely gap between them."""
     if not ranked or not any(each.cost for each in ranked):
         return []
     best, cheapest = ranked[0], cheapest_not_behind(ranked)
     if cheapest is None:
         return ["The cheapest model that will do cannot be named, since a price is unknown. Give it with --eval-price."]
     shared, played = best.rate.examples, len({case.key for case in run.cases_by_arm()[best.arm.id]})
-    the_best = "The best" if shared == played else f"On the {counted(shared, 'example')} that all played, the best"
+    the_best = (
+        "The best" if shared == played else f"On the {counted(shared, 'example')} that every model played, the best"
+    )
     if cheapest is best:
         return [f"{the_best} is {_described(best, run)}. Nothing cheaper is within noise of it."]
     gap = overall_change(cheapest.arm, best.cases, cheapest.cases)

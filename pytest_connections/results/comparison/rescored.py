@@ -51,9 +51,11 @@ def rescore(before: Sequence[Case], after: Sequence[Case]) -> tuple[list[Case], 
     cases = []
     stored: Counter[WhyStored] = Counter()
     for old, new in pairs:
-        # Under a class's new name every old answer would be wrong, and so low a baseline would hide any drop.
-        rescored = None if distrust or _classes_of(old) & renamed else _todays_scores(old, new)
-        if rescored:
+        if old.labels_id != new.labels_id and new.expected is not None and _classes_of(old) & renamed:
+            # Under the class's new name every old answer would be wrong, and so low a baseline would hide any drop.
+            # The case keeps its old labels, which leaves it out of the comparison.
+            cases.append(old)
+        elif not distrust and (rescored := _todays_scores(old, new)):
             cases.append(_with_scores(old, rescored, new))
         else:
             cases.append(old)

@@ -77,7 +77,7 @@ class Run(BaseModel):
         commit: The git commit, with a mark if files had changed.
         branch: The git branch.
         shard: Which shard of how many it is, if it is one.
-        stopped: Why not everything was played, where the cases themselves do not show it.
+        stopped: Why play ended before the last case, if it did.
         failures: The tests that failed.
         unmeasured: Why it did not measure what it was asked to. Any reason fails it.
         notes: Other things that a reader should know.

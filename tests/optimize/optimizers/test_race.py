@@ -118,14 +118,16 @@ def test_a_candidate_that_overflows_the_context_drops_out(run, provider, folder)
     assert run(quiz(examples=questions(120)), **RACE).usage.calls == 0
 
 
-def test_the_winner_has_room_for_the_longest_example(run, provider, folder):
+def test_the_winner_has_room_for_the_longest_example_that_the_source_has(run, provider, folder):
     parts = ["train"] * 60 + ["dev"] * 40 + ["test"] * 20
     rows = [each.copy(part=part).with_inputs("question") for each, part in zip(questions(120), parts, strict=True)]
     rows[59].question += " Please." * 300
+    rows[58].question += " Too long even for the source." * 300
     reply = model(lambda number, shown: str(number) if number % 6 <= len(shown) // 2 else "?")
 
     def in_a_small_context(messages):
-        if "Please." in messages[-1]["content"] and json.dumps(messages[:-1]).count("Question") > 4:
+        asked, shown = messages[-1]["content"], json.dumps(messages[:-1]).count("Question")
+        if "`answer` (" in messages[0]["content"] and ("Too long" in asked or ("Please." in asked and shown > 4)):
             return Raw(400, "This model's maximum context length is 512 tokens.")
         return reply(messages)
 
