@@ -22,6 +22,7 @@ from pytest_connections.optimize.optimizers.workload import race_plays, survey_p
 
 INSTRUCTIONS, DEMO_SETS, TRIALS, PROPOSER_CALLS = 3, 6, 10, 13  # auto="light", for one predictor
 TRAIN, VALIDATION = 60, 40
+FIT_CHECKS = 2  # the race's plays that only show that the source and the longest candidate fit in the context
 GRID = list(itertools.product(range(INSTRUCTIONS), range(DEMO_SETS)))
 
 
@@ -84,12 +85,13 @@ def one_search(models, seed, shared):
     rng = np.random.default_rng(seed)
     validation, train, held_out = np.split(draw_candidates(models, rng, shared), [VALIDATION, VALIDATION + TRAIN], 1)
     demo_plays, surveyed = find_demos(train[0], rng), survey_plays(VALIDATION)
+    before_race = surveyed + FIT_CHECKS
     order, with_spare = [0, *1 + rng.permutation(len(GRID) - 1)], np.hstack([validation, train[:, surveyed:]])
     results = [
         (demo_plays, *mipro(validation, seed)),
-        (surveyed, *raced(with_spare, order, weighs_length=True)),
-        (surveyed, *raced(with_spare, order, weighs_length=False)),
-        (surveyed, *raced(validation, order, weighs_length=True)),  # as when a listing shows them all
+        (before_race, *raced(with_spare, order, weighs_length=True)),
+        (before_race, *raced(with_spare, order, weighs_length=False)),
+        (before_race, *raced(validation, order, weighs_length=True)),  # as when a listing shows them all
     ]
     truth = 100 * held_out.mean(axis=1)
     return [(truth[winner] - truth[0], before + PROPOSER_CALLS + plays) for before, winner, plays in results]

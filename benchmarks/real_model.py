@@ -20,6 +20,7 @@ from pathlib import Path
 from statistics import fmean
 
 import dspy
+import numpy as np
 from tabulate import tabulate
 
 from pytest_connections import Task, evaluate
@@ -161,6 +162,20 @@ def with_interval(differences):
     return f"{points(fmean(differences))} ({points(low)} to {points(high)})"
 
 
+def ratio_of_lifts(group):
+    """The race's lift over MIPROv2's, with a 95% interval from resampling each task's examples."""
+    rng = np.random.default_rng(0)
+    tasks = [np.array([gains(arms, "source", name) for name in OPTIMIZERS]) for arms in group]
+
+    def ratio(samples):
+        mipro, race = np.hstack(samples).mean(axis=1)
+        return race / mipro
+
+    draws = [ratio([rng.choice(task, task.shape[1], axis=1) for task in tasks]) for _ in range(10_000)]
+    low, high = np.percentile(draws, [2.5, 97.5])
+    return f"{ratio(tasks):.2f} ({low:.2f} to {high:.2f})"
+
+
 def micro_scores(cases):
     """Precision, recall and F1 over all the slots of all the requests."""
     right = found = expected = 0
@@ -191,11 +206,12 @@ def report(arguments):
     whole = {task: arms for task, arms in tasks.items() if arms.keys() >= set(OPTIMIZERS)}
     groups = {task: [arms] for task, arms in whole.items()} | ({"pooled": [*whole.values()]} if len(whole) > 1 else {})
     pairs = [("source", "mipro"), ("source", "race"), ("mipro", "race")]
-    rows = [
-        [name, *(with_interval([gain for arms in group for gain in gains(arms, *pair)]) for pair in pairs)]
-        for name, group in groups.items()
-    ]
-    print(tabulate(rows, ["task", *(f"{after} against {before}" for before, after in pairs)], "github"), end="\n\n")
+    rows = []
+    for name, group in groups.items():
+        lifts = [with_interval([gain for arms in group for gain in gains(arms, *pair)]) for pair in pairs]
+        rows.append([name, *lifts, ratio_of_lifts(group)])
+    headers = ["task", *(f"{after} against {before}" for before, after in pairs), "ratio of the lifts"]
+    print(tabulate(rows, headers, "github"), end="\n\n")
 
     rows = [[name, *micro_scores(cases.values())] for name, (cases, _) in tasks["snips"].items()]
     print(tabulate(rows, ["snips", "micro precision", "micro recall", "micro F1"], "github"))

@@ -13,10 +13,10 @@ from pytest_connections.optimize.recipe import Optimizer, Recipe
 RACE_SHARE = 0.44
 
 # The mean prompt in a race, in demos: some traces, a share of the largest labelled set, and in some plays a listing.
-_TRACES_IN_A_RACE = 2.0
-_SHARE_OF_THE_MOST = 0.15
-_SHARE_LISTING = 0.4
-_LINE_PER_DEMO = 0.5  # a line has none of a demo's tags
+_TRACES_IN_A_RACE = 3.0
+_SHARE_OF_THE_MOST = 0.25
+_SHARE_LISTING = 0.5
+_LINE_PER_DEMO = 0.6  # a line has none of a demo's tags
 
 _DEMOS_WHEN_COMPILED = 3
 
