@@ -12,51 +12,15 @@ import pandas as pd
 import pydantic
 import pytest
 
-from pytest_connections import Connections, Task
+from pytest_connections import Connections
 from pytest_connections._util.hashing import fingerprint
 from pytest_connections._util.plain import plain
 from pytest_connections.cli import main
 from pytest_connections.storage.run_file import read_run
-from tests.engine.programs import exact, questions, quiz
+from tests.engine.programs import exact, questions
+from tests.engine.rescoring.tasks import COUNT, task
 from tests.simulated import Raw
 from tests.simulated.player import tagged
-
-COUNT = 40
-
-
-@pytest.fixture
-def model(provider):
-    """Makes the model right up to a question, and the judge strict."""
-
-    def right_up_to(last, wrong="no idea"):
-        def respond(messages):
-            asked = messages[-1]["content"]
-            if "verdict" in messages[0]["content"]:
-                return tagged(verdict=str(bool(re.search(r"\ba\d+", asked))))
-            number = int(re.search(r"q(\d+)", asked)[1])
-            return tagged(answer=f"a{number}" if number <= last else wrong)
-
-        provider.respond = respond
-
-    right_up_to(36)
-    return right_up_to
-
-
-@pytest.fixture
-def save(play, model):
-    def save(task):
-        assert play(task, baseline="b.json", snapshot_update=True).verdict == "passed"
-
-    return save
-
-
-@pytest.fixture
-def check(play):
-    return lambda task, **options: play(task, baseline="b.json", **{"replies": "fresh"} | options)
-
-
-def task(program=None, metric=exact, **fields):
-    return quiz(program, metric, COUNT, **fields)
 
 
 def as_released(path=Path("b.json")):
@@ -235,66 +199,6 @@ def test_a_metric_that_reads_a_newer_field_falls_back_on_the_stored_scores(save,
     assert "Compared by the stored scores of 40 cases: this run could not score their old answers." in str(run)
 
 
-@pytest.mark.parametrize("still_right", [0, 20])
-@pytest.mark.parametrize("default", ["", KeyError], ids=["missing rows lose", "missing rows raise"])
-def test_a_metric_that_reads_the_programs_database_hides_no_drop(save, check, model, still_right, default):
-    database = {}
-
-    def agent(self, question):
-        database[question] = self.predict(question=question).answer
-        return dspy.Prediction(answer="Done.")
-
-    def written(example, prediction):
-        row = database[example.question] if default is KeyError else database.get(example.question)
-        return row == example.answer
-
-    save(task(agent, written))
-    database.clear()
-    assert check(task(agent, written)).verdict == "passed"
-    database.clear()
-    model(still_right)
-    run = check(task(agent, written))
-    assert run.reason == f"sim: success fell from 90.0% to {still_right / COUNT:.1%}"
-    assert "more than the answer" in str(run)
-
-
-def test_a_program_that_does_nothing_for_the_lowest_mark_hides_no_drop(save, check, model):
-    database = {}
-
-    def agent(self, question):
-        if (answer := self.predict(question=question).answer) != "no idea":
-            database[question] = answer
-        return dspy.Prediction(answer="Done.")
-
-    marked = task(agent, lambda example, prediction: 5 if example.question in database else 1)
-    save(marked)
-    database.clear()
-    model(0)
-    assert check(marked).reason == "sim: score fell from 4.60 to 1.00"
-
-
-def test_state_that_an_earlier_run_left_hides_no_drop_on_a_retry(save, check, model):
-    database = {}
-
-    def agent(self, question):
-        database[question] = self.predict(question=question).answer
-        return dspy.Prediction(answer=f"Wrote {database[question]}.")
-
-    writing = task(agent, lambda example, prediction: database.get(example.question) == example.answer)
-    save(writing)
-    model(15)
-    first, retry = check(writing), check(writing)
-    assert first.reason == retry.reason == "sim: success fell from 90.0% to 37.5%"
-    assert "only comes from a stricter metric, accept it with" in str(retry)
-
-
-def test_a_stricter_metric_is_believed_when_every_answer_is_reworded(save, check, provider):
-    save(task())
-    provider.respond = lambda messages: tagged(answer=re.search(r"q\d+", messages[-1]["content"])[0].replace("q", "A"))
-    run = check(task(metric=lambda example, said: said.answer.lower() == example.answer and example.id > 12))
-    assert (run.verdict, run.comparisons[0].rescoring.stored) == ("passed", {})
-
-
 @pytest.mark.parametrize(
     ("old", "new", "moved"), [((5, 2), (1, 0.4), "0.94, not 4.70"), ((0, -1), (0, -2), "-0.20, not -0.10")]
 )
@@ -305,27 +209,6 @@ def test_a_metric_may_change_its_scale(save, check, old, new, moved):
     save(marks(*old))
     run = check(marks(*new))
     assert (run.verdict, f"The metric now gives the baseline {moved}." in str(run)) == ("passed", True)
-
-
-class Shopper(dspy.Module):
-    def __init__(self):
-        self.predict = dspy.Predict("question -> answer")
-
-    def forward(self, question, cart):
-        if (answer := self.predict(question=question).answer) != "no idea":
-            cart.append(answer)
-        return dspy.Prediction(answer="Done.")
-
-
-def test_a_metric_that_reads_the_changed_inputs_hides_no_drop(save, check, model):
-    # Doing nothing is right for half of these, so the controls of a program that does nothing show no difference.
-    rows = [{"question": f"q{n}", "cart": [], "wanted": [f"a{n}"] if n <= 20 else []} for n in range(1, 41)]
-    examples = [dspy.Example(row).with_inputs("question", "cart") for row in rows]
-    shopping = Task("shop", Shopper(), examples, lambda example, prediction: example.cart == example.wanted)
-    model(20)
-    save(shopping)
-    model(0)
-    assert check(shopping).reason == "sim: success fell from 100.0% to 50.0%"
 
 
 def test_a_metric_that_changes_the_prediction_does_not_change_what_is_stored(save):
@@ -389,14 +272,6 @@ def test_shards_and_diff_see_the_changed_metric(save, check, capsys):
     assert main(["report", "1.json", "2.json", "--baseline", "b.json", "--json", "all.json"]) == 0
     assert main(["diff", "b.json", "all.json"]) == 0
     assert "the metric, which gives 12 unchanged answers another score" in " ".join(capsys.readouterr().out.split())
-
-
-def test_a_run_that_was_played_without_the_baseline_is_not_said_to_read_state(save, play, capsys):
-    save(task())
-    play(task(metric=lambda example, prediction: exact(example, prediction) and example.id > 12), json="run.json")
-    assert main(["report", "run.json", "--baseline", "b.json"]) == 1
-    said = " ".join(capsys.readouterr().out.split())
-    assert "this run could not score their old answers. If this drop only comes from a stricter metric" in said
 
 
 @pytest.mark.parametrize("rules", ["classic", "nyt", "oneshot"])
