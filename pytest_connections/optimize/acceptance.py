@@ -56,7 +56,9 @@ class Acceptance:
             against_accepted = self._compare_with(self._compiled.accepted, run, accepted_cases)
             if not against_accepted:
                 notes.append(f"{self._path.name} has seen every held-out example, so it was not compared.")
-        check = self._settle_snapshot(run, against_accepted, errors_in(accepted_cases), failed_tests, is_whole=is_whole)
+        # If the other programs had errors too, the cause is not the accepted program.
+        accepted_errors = errors_in(accepted_cases) if self._is_whole(run) else None
+        check = self._settle_snapshot(run, against_accepted, accepted_errors, failed_tests, is_whole=is_whole)
         return run.model_copy(
             update={
                 "compiles": [*run.compiles, self._compiled.record],
