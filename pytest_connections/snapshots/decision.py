@@ -99,9 +99,8 @@ def _with_nothing_better(name: str, stored: Stored, *, beats_accepted: bool, upd
         return Decision(EvalVerdict.PASSED, f"{summary}, so no snapshot is written")
     if stored is Stored.DIFFERENT and not beats_accepted:
         return Decision(EvalVerdict.PASSED, f"{summary}, so {name} stays")
-    state = {Stored.SAME: "the source itself", Stored.DIFFERENT: "worse than the source"}.get(
-        stored, stored.name.lower()
-    )
+    beside_the_source = {Stored.SAME: "the source itself", Stored.DIFFERENT: "worse than the source"}
+    state = beside_the_source.get(stored, stored.name.lower())
     if update:
         return Decision(EvalVerdict.PASSED, f"{summary}. Removed {name}, which was {state}", Action.REMOVE)
     verdict = EvalVerdict.PASSED if stored is Stored.SAME else EvalVerdict.FAILED
