@@ -50,14 +50,15 @@ class Acceptance:
             accepted_planned: How many cases it should have played.
             failed_tests: How many tests failed on the compiled program's cases.
         """
-        is_whole = self._is_whole(run) and sum(case.error is None for case in accepted_cases) >= accepted_planned
+        is_run_whole = self._is_whole(run)
+        is_whole = is_run_whole and sum(case.error is None for case in accepted_cases) >= accepted_planned
         against_accepted, notes = [], list(self._compiled.notes)
         if is_whole and self._compiled.accepted:
             against_accepted = self._compare_with(self._compiled.accepted, run, accepted_cases)
             if not against_accepted:
                 notes.append(f"{self._path.name} has seen every held-out example, so it was not compared.")
         # If the other programs had errors too, the cause is not the accepted program.
-        accepted_errors = errors_in(accepted_cases) if self._is_whole(run) else None
+        accepted_errors = errors_in(accepted_cases) if is_run_whole else None
         check = self._settle_snapshot(run, against_accepted, accepted_errors, failed_tests, is_whole=is_whole)
         return run.model_copy(
             update={

@@ -25,8 +25,7 @@ from pytest_connections.results.run import (
 )
 from pytest_connections.results.wording import counted
 from pytest_connections.runtime.call_log import CallLog
-from pytest_connections.snapshots.program import SavedProgram
-from pytest_connections.snapshots.seen import leak_test
+from pytest_connections.snapshots.program import SavedProgram, not_given_away
 
 
 def best_first(recipe: Recipe, programs: Sequence[SavedProgram], logs: Sequence[CallLog], pool: Pool) -> list[int]:
@@ -38,9 +37,7 @@ def best_first(recipe: Recipe, programs: Sequence[SavedProgram], logs: Sequence[
         logs: For each program, the log that records its calls.
         pool: The threads on which the examples are played.
     """
-    task = recipe.task
-    is_leaked = leak_test(task, [prompt for saved in programs for prompt in saved.predictors.values()])
-    examples = [sample.example.copy() for sample in recipe.split.validation if not is_leaked(sample.example)]
+    examples = not_given_away(recipe.task, programs, [sample.example.copy() for sample in recipe.split.validation])
     merits = [_merit(recipe, saved, examples, log, pool) for saved, log in zip(programs, logs, strict=True)]
     return sorted(range(len(programs)), key=lambda position: merits[position], reverse=True)
 

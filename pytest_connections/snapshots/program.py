@@ -4,7 +4,7 @@
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -123,6 +123,14 @@ class SavedProgram(BaseModel):
         for name, predictor in program.named_predictors():
             set_prompt(predictor, self.predictors[name])
         return program
+
+
+def not_given_away(
+    task: Task, programs: Iterable[SavedProgram], examples: Iterable[dspy.Example]
+) -> list[dspy.Example]:
+    """The examples on which these programs can be compared, since no prompt of any of them gives the answer away."""
+    is_leaked = leak_test(task, [prompt for program in programs for prompt in program.predictors.values()])
+    return [example for example in examples if not is_leaked(example)]
 
 
 def load_program(path: Path | str, program: M | Callable[[], M]) -> M:

@@ -1,1 +1,4 @@
-"""The built-in optimizers: `mipro`, and `race` with its `candidates` and `halving`. `workload` forecasts both."""
+"""The built-in optimizers: `mipro`, and `race` with its `survey`, `candidates` and `halving`.
+
+`workload` forecasts both.
+"""

@@ -74,7 +74,8 @@ def trace_sets(attempts: Sequence[Attempt], predictor: int, count: int, rng: ran
     """
     wins = [attempt for attempt in attempts if attempt.is_won and attempt.steps[predictor]]
     wins.sort(key=lambda attempt: -attempt.score)
-    good = [attempt for attempt in wins if attempt.score >= mean(each.score for each in wins)]
+    mean_win = mean(attempt.score for attempt in wins) if wins else 0.0
+    good = [attempt for attempt in wins if attempt.score >= mean_win]
     sets = [good[:1], good[:MOST_TRACES]]
     sets += [rng.sample(good, min(len(good), rng.randint(2, MOST_TRACES))) for _ in range(count - len(sets))]
     return [[rng.choice(attempt.steps[predictor]) for attempt in chosen] for chosen in sets]

@@ -20,8 +20,7 @@ from pytest_connections.optimize.optimizers.workload import race_plays, survey_p
 from pytest_connections.results.listing import listed_inputs
 from pytest_connections.results.prompts import as_text
 from pytest_connections.runtime.call_log import current_log
-from pytest_connections.snapshots.program import SavedProgram
-from pytest_connections.snapshots.seen import leak_test
+from pytest_connections.snapshots.program import SavedProgram, not_given_away
 
 MOST_CANDIDATES = 200
 
@@ -35,10 +34,11 @@ class _Choice(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    """A program to try, and how the race sees it."""
+    """A program to try: as the race sees it, as it is played, and as its prompts."""
 
     entrant: Entrant
     program: dspy.Module
+    saved: SavedProgram
 
 
 _SOURCE = _Choice(0, False, "own")
@@ -85,7 +85,7 @@ class Race(ParallelMIPROv2):
 
     def _survey(self, program: dspy.Module, trainset: list[dspy.Example], wanted: int) -> list[Attempt]:
         """Play the first training examples that the source does not show, and more while there are too few wins."""
-        waiting = iter(self._not_shown_by([program], trainset))
+        waiting = iter(not_given_away(self._task, [SavedProgram.of(program)], trainset))
         attempts: list[Attempt] = []
         count = survey_plays(self._validation_size)
         with dspy.context(**self.teacher_settings):
@@ -100,8 +100,8 @@ class Race(ParallelMIPROv2):
     ) -> dspy.Module:
         found = self._candidates(program, [instructions[index] for index in sorted(instructions)])
         longest = self._longest_that_fits(program, [*valset, *self._trainset])
-        entrants, programs = zip(*self._short_enough(found, longest), strict=True)
-        examples = self._fair_examples(valset, programs)
+        entrants, programs, saved = zip(*self._short_enough(found, longest), strict=True)
+        examples = self._fair_examples(valset, saved)
         budget = round(race_plays(len(program.predictors()), self.auto, len(valset)))
         scores: list[float | None] = []
 
@@ -144,7 +144,7 @@ class Race(ParallelMIPROv2):
             ):
                 numbers += _apply(choice, predictor, texts, parts)
             saved = SavedProgram.of(program)
-            distinct.setdefault(saved.id, _Candidate(Entrant(tuple(numbers), saved.tokens), program))
+            distinct.setdefault(saved.id, _Candidate(Entrant(tuple(numbers), saved.tokens), program, saved))
         return list(distinct.values())
 
     def _short_enough(self, found: list[_Candidate], longest: dspy.Example) -> list[_Candidate]:
@@ -156,17 +156,13 @@ class Race(ParallelMIPROv2):
         first_too_long = bisect.bisect(by_length[:-1], False, key=lambda each: not self._fits(each.program, longest))
         return [source, *(each for each in others if each.entrant.length < by_length[first_too_long].entrant.length)]
 
-    def _fair_examples(self, valset: list[dspy.Example], programs: Sequence[dspy.Module]) -> list[dspy.Example]:
+    def _fair_examples(self, valset: list[dspy.Example], programs: Sequence[SavedProgram]) -> list[dspy.Example]:
         """The validation examples, then the training ones that were not surveyed, but none that a prompt shows."""
         # The demo of a later stage may hold only some of an example's inputs, so that it would not be recognised.
         demos = [demo for parts in self._parts for demos in parts.demo_sets.values() for demo in demos]
         used = {id(example) for example in [*demos, *(each.example for each in self._attempts)]}
-        return self._not_shown_by(programs, [*valset, *(each for each in self._trainset if id(each) not in used)])
-
-    def _not_shown_by(self, programs: Sequence[dspy.Module], examples: list[dspy.Example]) -> list[dspy.Example]:
-        prompts = [prompt for program in programs for prompt in SavedProgram.of(program).predictors.values()]
-        is_leaked = leak_test(self._task, prompts)
-        return [example for example in examples if not is_leaked(example)]
+        spare = [example for example in self._trainset if id(example) not in used]
+        return not_given_away(self._task, programs, [*valset, *spare])
 
     def _longest_that_fits(self, source: dspy.Module, examples: list[dspy.Example]) -> dspy.Example:
         """The longest example that the source has room for. A candidate need not have room for a longer one."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pytest_connections.results.gist import answer_of
 from pytest_connections.results.run import Case, headline_of
 from pytest_connections.results.run.answers import Rescored, Rescoring, WhyStored, without_type_tags
+from pytest_connections.results.stats.classes import true_labels
 
 CasePair = tuple[Case, Case]
 """A baseline's case, and today's case of the same example and repeat."""
@@ -51,7 +52,7 @@ def rescore(before: Sequence[Case], after: Sequence[Case]) -> tuple[list[Case], 
     cases = []
     stored: Counter[WhyStored] = Counter()
     for old, new in pairs:
-        if old.labels_id != new.labels_id and new.expected is not None and _classes_of(old) & renamed:
+        if old.labels_id != new.labels_id and new.expected is not None and renamed.intersection(true_labels(old)):
             # Under the class's new name every old answer would be wrong, and so low a baseline would hide any drop.
             # The case keeps its old labels, which leaves it out of the comparison.
             cases.append(old)
@@ -101,12 +102,8 @@ def _todays_scores(old: Case, new: Case) -> Rescored | None:
 def _renamed_classes(pairs: Sequence[CasePair]) -> set[str]:
     """The classes that several examples had in the baseline, and that none has now."""
     examples = {old.key: old for old, _ in pairs}.values()
-    before = Counter(name for case in examples for name in _classes_of(case))
-    return {name for name, count in before.items() if count > 1}.difference(*(_classes_of(new) for _, new in pairs))
-
-
-def _classes_of(case: Case) -> set[str]:
-    return {case.expected} if isinstance(case.expected, str) else set(case.expected or ())
+    before = Counter(name for case in examples for name in true_labels(case))
+    return {name for name, count in before.items() if count > 1}.difference(*(true_labels(new) for _, new in pairs))
 
 
 def _reads_the_same(old: Case, new: Case) -> bool:
