@@ -1,23 +1,21 @@
 """Each kind of candidate that the race might try, alone, on a real model and on the two tasks that it is tuned on.
 
-    python -m benchmarks.candidates play DATA URL OUT --task tuning20 [KIND ...]
+    python -m benchmarks.candidates play DATA URL OUT [KIND ...] --task tuning20
     python -m benchmarks.candidates report OUT
 
 DATA, URL and OUT are as in benchmarks/real_model.py. A kind is a set of demos, after any text for the instruction.
 The race has neither "mistakes", which are examples that the source got wrong, nor "advice" on confused classes.
 """
 
-import argparse
 import random
 from collections import Counter
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 
 import dspy
 from tabulate import tabulate
 
-from benchmarks.real_model import TRAIN, banking, gains, optimize, read_arms, with_interval
+from benchmarks.real_model import TRAIN, banking, command_line, gains, optimize, read_arms, with_interval
 from pytest_connections.optimize.optimizers import candidates
 from pytest_connections.optimize.optimizers.survey import attempt
 from pytest_connections.results.case_facts import tokens_per_case
@@ -120,18 +118,7 @@ def report(arguments):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    commands = parser.add_subparsers(required=True)
-    playing = commands.add_parser("play")
-    playing.add_argument("data", type=Path)
-    playing.add_argument("url")
-    playing.add_argument("out", type=Path)
+    parser, playing = command_line(__doc__, TASKS, play, report)
     playing.add_argument("kinds", nargs="*", metavar="KIND", help=f"any of {', '.join(KINDS)}; default: all")
-    playing.add_argument("--task", choices=TASKS, required=True)
-    playing.add_argument("--concurrency", type=int, default=1)
-    playing.set_defaults(command=play)
-    reporting = commands.add_parser("report")
-    reporting.add_argument("out", type=Path)
-    reporting.set_defaults(command=report)
     arguments = parser.parse_args()
     arguments.command(arguments)

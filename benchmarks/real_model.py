@@ -217,20 +217,26 @@ def report(arguments):
     print(tabulate(rows, ["snips", "micro precision", "micro recall", "micro F1"], "github"))
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def command_line(description, tasks, play, report):
+    """The parser of a benchmark with a `play` and a `report` command, and that of `play`, for its own arguments."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(required=True)
     playing = commands.add_parser("play")
     playing.add_argument("data", type=Path)
     playing.add_argument("url")
     playing.add_argument("out", type=Path)
-    playing.add_argument("--task", choices=TASKS, required=True)
-    playing.add_argument("--optimizer", choices=OPTIMIZERS, required=True)
-    playing.add_argument("--validation", type=int, default=40)
+    playing.add_argument("--task", choices=tasks, required=True)
     playing.add_argument("--concurrency", type=int, default=1)
     playing.set_defaults(command=play)
     reporting = commands.add_parser("report")
     reporting.add_argument("out", type=Path)
     reporting.set_defaults(command=report)
+    return parser, playing
+
+
+if __name__ == "__main__":
+    parser, playing = command_line(__doc__, TASKS, play, report)
+    playing.add_argument("--optimizer", choices=OPTIMIZERS, required=True)
+    playing.add_argument("--validation", type=int, default=40)
     arguments = parser.parse_args()
     arguments.command(arguments)
